@@ -1,3 +1,33 @@
-"""Pulmo measures lung lesions on chest CT."""
+"""Pulmo measures lung lesions on chest CT. It is research software, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pulmo.errors import InputError
+
+if TYPE_CHECKING:
+    from pulmo.analysis import Analysis, analyze
+    from pulmo.report.files import save
+    from pulmo.scan.reading import read_scan
+    from pulmo.scan.types import LabelMap, Scan
 
 __version__ = "0.1.0"
+__all__ = ["Analysis", "InputError", "LabelMap", "Scan", "analyze", "read_scan", "save"]
+
+_HOMES = {
+    "Analysis": "analysis",
+    "analyze": "analysis",
+    "save": "report.files",
+    "read_scan": "scan.reading",
+    "LabelMap": "scan.types",
+    "Scan": "scan.types",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import pulmo` and `pulmo --help` are instant."""
+    if name == "swarm":
+        return import_module("pulmo.swarm")
+    if name in _HOMES:
+        return getattr(import_module(f"pulmo.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'pulmo' has no attribute {name!r}")

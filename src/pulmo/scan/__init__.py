@@ -1,0 +1,1 @@
+"""Scans and label maps, and the readers that make them."""

@@ -1,0 +1,129 @@
+"""What a DICOM file says about each of its frames, and their pixels in HU."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from pydicom import uid
+from pydicom.dataset import Dataset
+from pydicom.pixels import get_decoder
+
+from pulmo.errors import InputError, refusing_damage
+from pulmo.scan.dicom import codecs
+from pulmo.scan.files import File
+from pulmo.scan.hounsfield import LOWEST_HU, as_hu
+from pulmo.scan.limits import require_within_limits
+
+_MODALITIES = {
+    **dict.fromkeys(("CR", "DX", "RG", "XA", "RF"), "an X-ray"),
+    **{"MR": "an MR scan", "US": "an ultrasound", "PT": "a PET scan", "MG": "a mammogram"},
+}
+_CT_REMEDY = "Give the axial series of a chest CT"
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One CT slice. Directions and positions are in DICOM's LPS+ millimetres."""
+
+    file: File
+    index: int  # within its file
+    header: Dataset
+    position: NDArray[np.float64]
+    directions: NDArray[np.float64]  # along a row, then down a column
+    pixel_mm: tuple[float, ...]  # between rows, then between columns
+    thickness_mm: float | None
+    slope: float
+    intercept: float
+    acquisition: str
+
+    @property
+    def name(self) -> str:
+        is_multi_frame = "PerFrameFunctionalGroupsSequence" in self.header
+        return f"{self.file.name} frame {self.index + 1}" if is_multi_frame else self.file.name
+
+    def text(self, keyword: str) -> str:
+        value = self.header.get(keyword)
+        return "" if value is None else str(value).strip()
+
+
+def read_frames(file: File) -> list[Frame]:
+    """The CT slices in a file, from its header. Raises `InputError`, saying what it is, if it has none."""
+    with refusing_damage(file, "DICOM"):
+        header = _dataset(file, stop_before_pixels=True)
+        modality = header.get("Modality") or "CT"
+        if modality in _MODALITIES:
+            raise InputError(file, f"it is {_MODALITIES[modality]}, not a CT", _CT_REMEDY)
+        if "LOCALIZER" in (header.get("ImageType") or ()):
+            raise InputError(file, "it is a localizer (scout view), not a CT series", _CT_REMEDY)
+        if modality != "CT" or "DirectoryRecordSequence" in header:
+            raise InputError(file, "it is a report, index or other DICOM object, not a CT image", _CT_REMEDY)
+        if not header.get("Rows") or not header.get("BitsAllocated"):
+            raise ValueError("the header describes no image")
+        if header.get("SamplesPerPixel", 1) != 1 or header.BitsAllocated == 8:
+            raise InputError(file, "it is a colour or 8-bit screen capture, which has no HU", _CT_REMEDY)
+        require_within_limits((int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns), file)
+        shared = header.get("SharedFunctionalGroupsSequence") or []
+        per_frame = header.get("PerFrameFunctionalGroupsSequence")
+        if per_frame:
+            return [_frame(file, index, header, [own, *shared]) for index, own in enumerate(per_frame)]
+        if int(header.get("NumberOfFrames") or 1) > 1:
+            raise InputError(file, "its frames have no positions of their own", _CT_REMEDY)
+        return [_frame(file, 0, header, [])]
+
+
+def decode(frames: list[Frame]) -> Iterator[NDArray[np.int16]]:
+    """The HU of frames that share a file."""
+    file = frames[0].file
+    with refusing_damage(file, "DICOM"):
+        dataset = _dataset(file, stop_before_pixels=False)
+        syntax = dataset.file_meta.TransferSyntaxUID
+        if "PixelData" not in dataset:
+            raise ValueError("the pixels are missing")
+        if syntax.is_compressed and not codecs.is_available(syntax):
+            raise InputError(file, f"its compression, {syntax.name}, is not supported", "Export it uncompressed")
+        plugin = codecs.PLUGIN if syntax.is_compressed else ""
+        padding = dataset.get("PixelPaddingValue")
+        for frame in frames:
+            stored, _ = get_decoder(syntax).as_array(dataset, index=frame.index, raw=True, decoding_plugin=plugin)
+            hu = as_hu(stored, frame.slope, frame.intercept)
+            # Low padding is air already. One within the range of tissue can't be told from tissue.
+            if isinstance(padding, int) and padding * frame.slope + frame.intercept > 3071:
+                hu[stored == padding] = LOWEST_HU
+            yield hu
+
+
+def _dataset(file: File, stop_before_pixels: bool) -> Dataset:
+    with file.open("rb") as stream:
+        dataset = pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        is_implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+    return dataset
+
+
+def _frame(file: File, index: int, header: Dataset, groups: list[Dataset]) -> Frame:
+    def lookup(macro: str, keyword: str) -> Any:
+        """An enhanced image keeps in functional groups what a classic one has at its top level."""
+        holders = [*(group[macro][0] for group in groups if group.get(macro)), header]
+        return next((value for holder in holders if (value := holder.get(keyword)) not in (None, "")), None)
+
+    position = lookup("PlanePositionSequence", "ImagePositionPatient")
+    directions = lookup("PlaneOrientationSequence", "ImageOrientationPatient")
+    pixel_mm = lookup("PixelMeasuresSequence", "PixelSpacing")
+    if not (position and directions and pixel_mm):
+        raise InputError(file, "it has no position, orientation or pixel spacing", _CT_REMEDY)
+    return Frame(
+        file,
+        index,
+        header,
+        np.array(position, float).reshape(3),
+        np.array(directions, float).reshape(2, 3),
+        (float(pixel_mm[0]), float(pixel_mm[1])),
+        float(lookup("PixelMeasuresSequence", "SliceThickness") or 0) or None,
+        float(lookup("PixelValueTransformationSequence", "RescaleSlope") or 1),
+        float(lookup("PixelValueTransformationSequence", "RescaleIntercept") or 0),
+        str(lookup("FrameContentSequence", "FrameAcquisitionNumber") or header.get("AcquisitionNumber")),
+    )
