@@ -1,0 +1,65 @@
+"""Removes from the network's answer what can't be right in three dimensions."""
+
+import cc3d
+import numpy as np
+from numpy.typing import NDArray
+
+from pulmo.segment.framing import Channel
+
+HALF = 128  # probabilities are held as 0 to 255
+
+_VOLUME_SLICES = 16  # in fewer, separate pieces of lung may join out of sight
+_SURE_LESION = 215
+_SURE_EFFUSION = 200
+_SMALLEST_EFFUSION = 0.002  # of the lung
+
+
+def clean_up(answers: NDArray[np.uint8]) -> None:
+    """Edit (slice, channel, row, column) probabilities in place."""
+    lung, left, lesion, _, effusion = (answers[:, channel] for channel in Channel)
+    np.maximum(lung, lesion, out=lung)
+    fluid = (effusion >= HALF) & (effusion > lesion)
+    lung[fluid] = np.minimum(lung[fluid], 255 - effusion[fluid])
+
+    # A scrap of one side is first offered to the other lung. What is still a scrap is bowel gas or the like.
+    scraps = _scraps(lung, left)
+    if scraps.any():
+        left[scraps] = 255 - left[scraps]
+        lung[_scraps(lung, left)] = 0
+    np.minimum(lesion, lung, out=lesion)
+
+    _drop_unsure(lesion, _SURE_LESION, 0)
+    if fluid.any():
+        _drop_unsure(effusion, _SURE_EFFUSION, _SMALLEST_EFFUSION * np.count_nonzero(lung >= HALF))
+        _drop_apart(effusion, lung)
+
+
+def _scraps(lung: NDArray[np.uint8], left: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    sides = (lung >= HALF) * ((left >= HALF) + np.uint8(1))
+    parts, count = cc3d.connected_components(sides, connectivity=26, return_N=True)
+    inside = sides > 0
+    sizes = np.bincount(parts[inside], minlength=count + 1)
+    side_of = np.zeros(count + 1, np.uint8)
+    side_of[parts[inside]] = sides[inside]
+    if len(lung) >= _VOLUME_SLICES:
+        largest = np.array([sizes[side_of == side].max(initial=0) for side in range(3)])
+        least = np.maximum(0.1 * largest[side_of], 0.01 * sizes.max())
+    else:
+        least = np.full(count + 1, 0.005 * sizes.max())
+    return ((sizes < least) & (sizes > 0))[parts]
+
+
+def _drop_unsure(probability: NDArray[np.uint8], sure: int, least_cells: float) -> None:
+    """Keep the connected regions that are large enough and somewhere reach `sure`."""
+    inside = probability >= HALF
+    parts, count = cc3d.connected_components(inside, connectivity=26, return_N=True)
+    members, values = parts[inside], probability[inside]
+    kept = np.bincount(members, values >= sure, count + 1) > 0
+    kept &= np.bincount(members, minlength=count + 1) >= least_cells
+    probability[inside] = values * kept[members]
+
+
+def _drop_apart(effusion: NDArray[np.uint8], lung: NDArray[np.uint8]) -> None:
+    """Fluid that doesn't touch a lung is not pleural."""
+    parts = cc3d.connected_components((effusion >= HALF // 2) | (lung >= HALF), connectivity=26)
+    effusion[~np.isin(parts, np.unique(parts[lung >= HALF]))] = 0

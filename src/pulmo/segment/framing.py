@@ -1,0 +1,48 @@
+"""What the network is shown and what it answers. Training and inference share these definitions."""
+
+from enum import IntEnum
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[slice, slice]  # rows, columns
+
+WINDOW_HU = (-1100, 250)
+FRAME = (224, 288)  # rows and columns that the lung box is resized to; the answer has half as many
+_MARGIN = 0.05
+_SMALLEST_BOX = (0.38, 0.5)  # of the slice, so that a lung's tip isn't blown up to fill the frame
+
+
+class Channel(IntEnum):
+    """The network's outputs, each a probability."""
+
+    LUNG = 0
+    LEFT = 1  # given lung
+    LESION = 2
+    DENSE = 3  # consolidation rather than ground glass, given lesion
+    EFFUSION = 4
+
+
+def network_input(hu: NDArray) -> NDArray[np.float32]:
+    low, high = WINDOW_HU
+    return ((hu.clip(low, high).astype(np.float32) - (low + high) / 2) * (4 / (high - low))).astype(np.float32)
+
+
+def framed(hu: NDArray[np.int16], shape: tuple[int, int]) -> NDArray[np.float32]:
+    """One slice, windowed and resized for the network."""
+    shrinking = hu.shape[1] > shape[1]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
+    return network_input(cv2.resize(hu.clip(*WINDOW_HU), shape[::-1], interpolation=method))
+
+
+def lung_box(footprint: NDArray[np.bool_]) -> Box:
+    """The part of a slice that the network looks at closely, given where any slice has lung."""
+
+    def span(occupied: NDArray[np.bool_], least_share: float) -> slice:
+        first, last = np.flatnonzero(occupied)[[0, -1]]
+        length = min(len(occupied), round(max((last + 1 - first) * (1 + 2 * _MARGIN), least_share * len(occupied))))
+        start = int(np.clip((first + last + 1 - length) // 2, 0, len(occupied) - length))
+        return slice(start, start + length)
+
+    return span(footprint.any(axis=1), _SMALLEST_BOX[0]), span(footprint.any(axis=0), _SMALLEST_BOX[1])

@@ -1,0 +1,46 @@
+"""The trained network as an 8-bit ONNX model."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnxruntime import quantization
+
+from pulmo.segment.framing import FRAME
+from training.segmentation.network import LungNet
+from training.segmentation.sampling import Sampler
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, sampler: Sampler) -> None:
+        self.batches = ({"slices": sampler.batch(1, FRAME)[0]} for _ in range(96))
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self.batches, None)
+
+
+def export(network: LungNet, sampler: Sampler, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        exact = Path(folder, "float.onnx")
+        torch.onnx.export(
+            torch.nn.Sequential(network, torch.nn.Hardtanh(-8, 8), torch.nn.Sigmoid()).eval(),
+            (torch.zeros(1, 1, *FRAME),),
+            exact,
+            input_names=["slices"],
+            output_names=["probabilities"],
+            dynamic_axes={"slices": {2: "rows", 3: "columns"}},
+            opset_version=17,
+            dynamo=False,
+        )
+        quantization.quantize_static(
+            exact,
+            path,
+            _Calibration(sampler),
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            per_channel=True,
+            reduce_range=True,  # full-range weights saturate on x86 processors without VNNI
+        )
+    onnx.checker.check_model(path)
