@@ -1,0 +1,1 @@
+"""From masks to figures: volumes, shares, zones, densities and severity."""

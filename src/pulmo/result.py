@@ -1,0 +1,49 @@
+"""The content of `result.json`."""
+
+from typing import Literal
+
+from pulmo.measure.figures import Measurements
+from pulmo.record import Record, Rounded
+from pulmo.scan.types import Lesion, Scan, Side, Source
+from pulmo.segment.plausibility import Coverage
+
+NOTICE = "Research software, not a medical device. It is no reason to withhold or delay care."
+
+
+class Versions(Record):
+    pulmo: str
+    models: dict[str, str]
+
+
+class Grid(Record):
+    """The scan as an axial stack: slices, rows, columns."""
+
+    shape: tuple[int, int, int]
+    spacing_mm: tuple[Rounded, Rounded, Rounded] | None
+    slice_positions_mm: tuple[Rounded, ...] | None  # from the foot end, and only where they are uneven
+
+    @classmethod
+    def of(cls, scan: Scan) -> "Grid":
+        spacing = scan.spacing
+        return cls(
+            shape=scan.axial.shape,
+            spacing_mm=spacing and (spacing.slice_mm, spacing.row_mm, spacing.column_mm),
+            slice_positions_mm=tuple(spacing.positions_mm) if spacing and scan.steps_mm is not None else None,
+        )
+
+
+class Result(Measurements):
+    schema_version: Literal[1] = 1
+    patient_id: str | None
+    approximate: bool
+    coverage: Coverage
+    warnings: tuple[str, ...]
+    source: Source
+    grid: Grid
+    versions: Versions
+    labels: dict[str, dict[int, dict[str, str]]] = {  # noqa: RUF012 (Pydantic copies it)
+        mask: {label.value: {"name": label.key, "colour": label.colour} for label in labels}
+        for mask, labels in (("lungs", Side), ("lesions", Lesion))
+    }
+    files: tuple[str, ...] = ()  # written beside it
+    notice: str = NOTICE
