@@ -1,0 +1,121 @@
+"""Nearest neighbours: distances by one single-precision matrix product, and votes without finding who casts them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.neighbors import KDTree, KNeighborsClassifier
+
+from pulmo.swarm.fitting import steps_of
+from pulmo.swarm.scoring.fast import BLOCK, EPSILON, FastScorer, Fold, judge_votes
+from pulmo.swarm.scoring.general import Task, Verdict, unchecked
+
+TREE_FEATURES = 15  # algorithm="auto" uses a k-d tree up to this many features (scikit-learn's user guide, 1.6.4)
+SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+
+
+class NeighborsScorer(FastScorer):
+    """Where a tie for the last neighbour could change a vote, scikit-learn's own search breaks it."""
+
+    kind = KNeighborsClassifier
+    free_parameters = frozenset({"n_neighbors", "algorithm", "leaf_size", "metric", "n_jobs"})
+
+    @classmethod
+    def supports(cls, classifier: BaseEstimator) -> bool:
+        return super().supports(classifier) and classifier.metric in ("minkowski", "euclidean")
+
+    def __init__(self, task: Task, folds: list[Fold]) -> None:
+        super().__init__(task, folds)
+        self.k = self.classifier.n_neighbors
+        self.transformed = len(steps_of(task.estimator)) > 1
+        self.threaded = len(folds[0].train) * len(folds[0].test) > BLOCK
+        # Folds without a transformer share their X, and so its centred single-precision copy, a feature a row.
+        tables = {id(fold.X): fold.X for fold in folds}
+        prepared = {key: _prepare(X) for key, X in tables.items()}
+        self.tables = [prepared[id(fold.X)] for fold in folds]
+        self.by_class = [fold.train[np.argsort(fold.train_labels)] for fold in folds]
+        self.class_ends = [np.bincount(fold.train_labels, minlength=self.n_classes).cumsum() for fold in folds]
+
+    def score(self, candidate: np.ndarray, fold: int, doubt: Any = None) -> Verdict:
+        part, columns = self.folds[fold], np.flatnonzero(candidate)
+        # A scaler rounds a lone column differently, which is enough to break a tie another way.
+        if self.k is None or self.k >= len(part.train) // 2 or (self.transformed and len(columns) == 1):
+            return super().score(candidate, fold)
+        if doubt is not None:
+            sure_score, packed_rows = doubt
+            return sure_score + self._search(columns, fold, np.flatnonzero(np.unpackbits(packed_rows))), None
+        if self._uses_tree(columns) and len(part.train) > 50 * 2 ** len(columns):  # dense enough for the tree to win
+            return self._search(columns, fold, np.arange(len(part.test))), None
+        may_win, must_win = judge_votes(*self._vote_bounds(columns, fold), part.test_labels)
+        unsure = may_win != must_win
+        return part.weights @ may_win, (part.weights @ must_win, np.packbits(unsure)) if unsure.any() else None
+
+    def _uses_tree(self, columns: np.ndarray) -> bool:
+        algorithm = self.classifier.algorithm
+        return algorithm == "kd_tree" or (algorithm == "auto" and len(columns) <= TREE_FEATURES)
+
+    def _vote_bounds(self, columns: np.ndarray, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """The fewest and most votes that each class may get from each test row's neighbours."""
+        table, offsets, _ = self.tables[fold]
+        features = table.take(columns, axis=0)
+        norms = np.einsum("ij,ij->j", features, features)
+        test = self.folds[fold].test
+        # With a row of ones against the norms, the product is the squared distance less the test row's own norm.
+        queries = np.ones((len(columns) + 1, len(test)), dtype=np.float32)
+        np.multiply(features.take(test, axis=1), -2, out=queries[:-1])
+        references = np.concatenate([features, norms[None]]).take(self.by_class[fold], axis=1)
+        nearest = self._nearest_by_class(queries.T, references, self.class_ends[fold])
+
+        radius = np.sort(nearest.reshape(len(test), -1), axis=1)[:, self.k - 1]
+        rounding = SINGLE_EPSILON * (10 * norms[test] + 2 * radius)
+        slack = (len(columns) + 4) * (rounding + np.float32(16 * EPSILON * offsets[columns].sum() + 1e-35))
+        nearest = np.ascontiguousarray(nearest.transpose(2, 1, 0))
+        inside, reached = (nearest < radius - slack).sum(axis=0), (nearest <= radius + slack).sum(axis=0)
+        fewest = np.maximum(inside, reached + (self.k - reached.sum(axis=0)))
+        return fewest, np.minimum(reached, inside + (self.k - inside.sum(axis=0)))
+
+    def _nearest_by_class(self, queries: np.ndarray, references: np.ndarray, class_ends: np.ndarray) -> np.ndarray:
+        """Each query's k smallest distances within each class, of shape (queries, classes, k)."""
+        nearest = np.full((len(queries), self.n_classes, self.k), np.inf, dtype=np.float32)
+        for label, (first, end) in enumerate(zip([0, *class_ends], class_ends, strict=False)):
+            step = max(16, BLOCK // max(1, end - first))
+            for start in range(0, len(queries), step):
+                distances = queries[start : start + step] @ references[:, first:end]
+                if end - first > max(512, self.k):
+                    distances.partition(self.k - 1)
+                else:  # NumPy sorts short rows faster than it partitions them
+                    distances.sort()
+                nearest[start : start + step, label, : end - first] = distances[:, : self.k]
+        return nearest
+
+    def _search(self, columns: np.ndarray, fold: int, rows: np.ndarray) -> float:
+        """What the given test rows add to the score, by the search that the classifier itself would run."""
+        part, (*_, integral) = self.folds[fold], self.tables[fold]
+        X = part.X.take(columns, axis=1)
+        with unchecked():
+            if self._uses_tree(columns):
+                queries, twins = _distinct_rows(X[part.test[rows]])
+                found = KDTree(X[part.train], self.classifier.leaf_size).query(queries, self.k, return_distance=False)
+                votes = (part.train_labels[found][..., None] == np.arange(self.n_classes)).sum(axis=1)
+                predicted = votes.argmax(axis=1)[twins]
+            else:
+                model = clone(self.classifier).fit(X[part.train], part.train_labels)
+                # Brute force rounds, and splits a long query among threads, by the query's size: then ask for all rows.
+                if integral[columns].all() and len(part.test) <= min(1024, len(part.train)):
+                    predicted = model.predict(X[part.test[rows]])
+                else:
+                    predicted = model.predict(X[part.test])[rows]
+        return part.weights[rows] @ (predicted == part.test_labels[rows])
+
+
+def _prepare(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """X centred and transposed in single precision; each column's largest square; whether it holds small integers."""
+    largest_squares = np.maximum(X.max(axis=0), -X.min(axis=0)) ** 2
+    integral = (np.rint(X) == X).all(axis=0) & (largest_squares < 1e12)
+    return np.ascontiguousarray((X - X.mean(axis=0)).T, dtype=np.float32), largest_squares, integral
+
+
+def _distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows, and where each row of X is among them."""
+    _, first, twins = np.unique(X.view(f"V{X[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    return X[first], twins
