@@ -1,0 +1,135 @@
+"""Turns a fitted scikit-learn classifier into plain arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+
+from pulmo.learn.forms import Form, Fourier, Linear, Quadratic, couple, filled, waves
+from pulmo.learn.trees import MAX_LEAVES, Trees
+
+N_WAVES = 384
+N_PROBES = 4000
+BEYOND_ALL = 1e300  # stands for the infinite threshold of a split on missingness alone
+
+
+@dataclass(frozen=True, eq=False)
+class ExactSvm(Form):
+    """An SVM with its support vectors, which are training rows: no file can hold this form."""
+
+    projection: np.ndarray
+    vectors: np.ndarray
+    gamma: float
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def decisions(self, rows: np.ndarray) -> np.ndarray:
+        return rbf_kernel(filled(rows) @ self.projection, self.vectors, gamma=self.gamma) @ self.weights + self.bias
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return couple(self.decisions(rows))
+
+
+def convert(estimator: BaseEstimator, rows: np.ndarray) -> tuple[np.ndarray, Form]:
+    """The columns of `rows` that a classifier or pipeline reads, and its form. Earlier steps must be linear."""
+    *steps, classifier = estimator.named_steps.values() if isinstance(estimator, Pipeline) else [estimator]
+    projection, offset = _linear_map(steps, filled(rows[:50]))
+    columns = np.flatnonzero(projection.any(axis=1))
+    projection = projection[columns]
+    if isinstance(classifier, HistGradientBoostingClassifier):
+        if offset.any() or not np.array_equal(projection, np.eye(len(columns))):
+            raise ValueError("Only a selector can come before boosted trees.")
+        return columns, _trees(classifier)
+    if isinstance(classifier, SVC) and classifier.kernel == "rbf":
+        return columns, _svm(classifier, projection, offset)
+    if isinstance(classifier, GaussianNB):
+        means, variances = classifier.theta_ - offset, classifier.var_
+        bias = np.log(classifier.class_prior_) - 0.5 * (np.log(variances) + means**2 / variances).sum(axis=1)
+        return columns, Quadratic(projection, (means / variances).T, -0.5 / variances.T, bias)
+    if hasattr(classifier, "coef_") and not isinstance(classifier, SVC):
+        weights, bias = classifier.coef_.T, classifier.intercept_ + classifier.coef_ @ offset
+        if weights.shape[1] == 1:
+            weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
+        return columns, Linear(projection @ weights, bias)
+    raise ValueError(f"A model file can't hold a {type(classifier).__name__}.")
+
+
+def portable(form: Form, rows: np.ndarray, rng: np.random.Generator) -> Form:
+    """The form itself, or for an SVM its imitation by random Fourier features.
+
+    Summing the support vectors' own Fourier features is too rough when C is large. So the weights are fitted, by least
+    squares, to the SVM's decisions on made-up rows that lie among and around the real ones.
+    """
+    if not isinstance(form, ExactSvm):
+        return form
+    probes = _made_up(filled(rows), rng)
+    scale = np.sqrt(np.mean((probes @ form.projection) ** 2)) or 1.0
+    projection = (form.projection / scale).astype(np.float32)
+    frequencies = rng.normal(0, np.sqrt(2 * form.gamma) * scale, (projection.shape[1], N_WAVES)).astype(np.float16)
+    terms = waves(probes @ projection, frequencies)
+    gram = terms.T @ terms + 1e-6 * len(terms) * np.eye(terms.shape[1])
+    return Fourier(projection, frequencies, solve(gram, terms.T @ form.decisions(probes), assume_a="pos"))
+
+
+def _made_up(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Blends of two rows, with some of a third whose every value comes from a different row."""
+    first, second = rows[rng.integers(len(rows), size=(2, N_PROBES))] - rows.mean(axis=0)
+    third = np.take_along_axis(rows, rng.integers(len(rows), size=first.shape), axis=0) - rows.mean(axis=0)
+    blend, noise = rng.uniform(0, np.pi / 4, (N_PROBES, 1)), rng.uniform(0.05, 0.6, (N_PROBES, 1))
+    return (np.cos(blend) * first + np.sin(blend) * second) * np.cos(noise) + np.sin(noise) * third + rows.mean(axis=0)
+
+
+def _linear_map(steps: list[Any], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix and offset that these steps amount to, found by passing unit rows through them."""
+    n_features = rows.shape[1]
+    probes = np.vstack([np.zeros(n_features), np.eye(n_features), rows])
+    for step in steps:
+        probes = step.transform(probes)
+    offset, projection = probes[0], probes[1 : n_features + 1] - probes[0]
+    if not np.allclose(rows @ projection + offset, probes[n_features + 1 :], atol=1e-6):
+        raise ValueError("A model file holds only linear steps, such as scaling, selection and PCA.")
+    projection[np.abs(projection) < 1e-13] = 0
+    return projection, offset
+
+
+def _svm(svm: SVC, projection: np.ndarray, offset: np.ndarray) -> ExactSvm:
+    """Coefficients are laid out as in scikit-learn's user guide, 1.4.1.1; with two classes their signs are flipped."""
+    owners = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
+    pairs = zip(*np.triu_indices(len(svm.classes_), 1), strict=True)
+    weights = np.array([svm.dual_coef_[j - 1] * (owners == i) + svm.dual_coef_[i] * (owners == j) for i, j in pairs])
+    sign = -1 if len(svm.classes_) == 2 else 1
+    return ExactSvm(projection, svm.support_vectors_ - offset, svm._gamma, sign * weights.T, sign * svm.intercept_)
+
+
+def _trees(boosting: HistGradientBoostingClassifier) -> Trees:
+    """scikit-learn has no public view of these trees; a test compares the result with its own predictions."""
+    trees = [predictor.nodes for stage in boosting._predictors for predictor in stage]
+    if max(nodes["is_leaf"].sum() for nodes in trees) > MAX_LEAVES or boosting.is_categorical_ is not None:
+        raise ValueError(f"A model file holds trees of at most {MAX_LEAVES} leaves, on numeric features.")
+    splits: list[tuple[float, ...]] = []
+    leaves = np.zeros((len(trees), max(nodes["is_leaf"].sum() for nodes in trees)))
+
+    def visit(tree: int, index: int, first_leaf: int) -> int:
+        """Record a branch, and count its leaves."""
+        node = trees[tree][index]
+        if node["is_leaf"]:
+            leaves[tree, first_leaf] = node["value"]
+            return 1
+        n_left = visit(tree, node["left"], first_leaf)
+        threshold = min(node["num_threshold"], BEYOND_ALL)
+        splits.append((tree, node["feature_idx"], node["missing_go_to_left"], first_leaf, n_left, threshold))
+        return n_left + visit(tree, node["right"], first_leaf + n_left)
+
+    for tree in range(len(trees)):
+        visit(tree, 0, 0)
+    table = np.array(splits, dtype=float).reshape(-1, 6)
+    votes = np.array([[-0.5, 0.5]]) if len(boosting.classes_) == 2 else np.eye(len(boosting.classes_))
+    form = Trees(table[:, :5].astype(np.int32), table[:, 5], leaves, votes, boosting._baseline_prediction[0] @ votes)
+    return replace(form, votes=np.tile(votes, (boosting.n_iter_, 1)))

@@ -1,0 +1,152 @@
+"""The ways of fitting one classifier: both papers' pipelines, and plain ones to hold them against."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC, LinearSVC
+
+from pulmo.learn.folds import Split, group_folds, groups_per_class
+from pulmo.learn.forms import filled
+from pulmo.swarm import ClassifierSelector, SwarmSVC, WhaleFeatureSelector
+from pulmo.swarm.fitting import fit_with_groups, seeded_classifier, takes_nan
+
+SEARCH_ROWS = 500  # an SVM costs the square of its rows, so swarms tune it on a sample
+SVM_ROWS = 3000
+CROWD = 5  # a mean over fewer patients says too much about each of them
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Standardised rows, NaN where missing, with labels and groups that count from 0."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    seed: int
+
+    def part(self, rows: np.ndarray) -> Self:
+        return type(self)(self.rows[rows], self.labels[rows], self.groups[rows], self.seed)
+
+    def sample(self, n_rows: int) -> Self:
+        """At most this many rows, with the common classes thinned first."""
+        counts = np.bincount(self.labels)
+        if counts.sum() <= n_rows:
+            return self
+        cap = max(cap for cap in range(n_rows + 1) if np.minimum(counts, cap).sum() <= n_rows)
+        order = np.random.default_rng(self.seed).permutation(len(self.labels))
+        kept = [order[self.labels[order] == label][:cap] for label in range(len(counts))]
+        return self.part(np.sort(np.concatenate(kept)))
+
+    @property
+    def smallest_class(self) -> int:
+        return int(groups_per_class(self.labels, self.groups).min())
+
+    @property
+    def equal_priors(self) -> np.ndarray:
+        return np.full(self.labels.max() + 1, 1 / (self.labels.max() + 1))
+
+    def folds(self, n_folds: int = 5) -> list[Split]:
+        return group_folds(self.labels, self.groups, min(n_folds, max(2, self.smallest_class)), self.seed)
+
+
+Learner = Callable[[Lesson], BaseEstimator]
+
+
+def plain(estimator: BaseEstimator, lesson: Lesson) -> BaseEstimator:
+    estimator = seeded_classifier(estimator, np.random.default_rng(lesson.seed))
+    lesson = lesson.sample(SVM_ROWS) if isinstance(estimator, SVC) else lesson
+    rows = lesson.rows if takes_nan(estimator) else filled(lesson.rows)
+    return fit_with_groups(estimator, rows, lesson.labels, lesson.groups)
+
+
+def classifiers(lesson: Lesson) -> dict[str, BaseEstimator]:
+    """AIMDP's three. The last two keep class means, so a tiny class rules them out."""
+    svm = {"svm": SVC(class_weight="balanced")}
+    if lesson.smallest_class < CROWD:
+        return svm
+    return svm | {
+        "naive-bayes": GaussianNB(priors=lesson.equal_priors, var_smoothing=1e-2),
+        "discriminant": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=lesson.equal_priors),
+    }
+
+
+def named(name: str, lesson: Lesson) -> BaseEstimator:
+    offered = classifiers(lesson)
+    return plain(offered.get(name, offered["svm"]), lesson)
+
+
+def best_classifier(lesson: Lesson) -> BaseEstimator:
+    """AIMDP's classifier selector."""
+    offered = classifiers(lesson)
+    if len(offered) == 1:
+        return named("svm", lesson)
+    sample = lesson.sample(2 * SEARCH_ROWS)
+    selector = ClassifierSelector(offered, cv=sample.folds(), scoring="balanced_accuracy", random_state=lesson.seed)
+    return named(selector.fit(filled(sample.rows), sample.labels).best_name_, lesson)
+
+
+def aimdp(lesson: Lesson) -> BaseEstimator:
+    """Whale selection, then the classifier selector."""
+    if lesson.smallest_class < 2 or lesson.rows.shape[1] < 2:
+        return best_classifier(lesson)
+    sample = lesson.sample(len(lesson.equal_priors) * max(50, np.bincount(lesson.labels).min()))
+    # Discriminant analysis sees redundancy, but needs several rows a feature.
+    tall = len(sample.rows) >= 4 * sample.rows.shape[1] and sample.rows.shape[1] <= 64
+    judge = LinearDiscriminantAnalysis() if tall else GaussianNB(var_smoothing=1e-2)
+    whales = WhaleFeatureSelector(
+        judge, cv=sample.folds(), scoring="balanced_accuracy", n_jobs=1, random_state=lesson.seed
+    ).fit(filled(sample.rows), sample.labels)
+    selected = Lesson(lesson.rows[:, whales.support_], lesson.labels, lesson.groups, lesson.seed)
+    return make_pipeline(whales, best_classifier(selected))
+
+
+def pso_svm(lesson: Lesson, *, select: bool = True, switching: bool = True) -> BaseEstimator:
+    """Min-max scaling, the half of the features that a linear SVM weighs most, PCA, and a swarm-tuned RBF SVM."""
+    lesson = lesson.sample(SVM_ROWS)
+    rows, labels = filled(lesson.rows), lesson.labels
+    weigher = LinearSVC(C=0.1, class_weight="balanced", random_state=lesson.seed)
+    steps = [MinMaxScaler(), *([SelectFromModel(weigher, threshold="median")] if select else [])]
+    rows = make_pipeline(*steps).fit_transform(rows, labels)
+    # With nearly as many components as patients, the components would spell out their rows.
+    shares = PCA(svd_solver="full").fit(rows).explained_variance_ratio_.cumsum()
+    n_components = min(np.searchsorted(shares, 0.95) + 1, max(1, len(np.unique(lesson.groups)) // 3), len(shares))
+    pca = PCA(int(n_components), svd_solver="full")
+    reduced = Lesson(pca.fit_transform(rows), labels, lesson.groups, lesson.seed)
+
+    svm = SVC(class_weight="balanced")
+    if lesson.smallest_class >= 2:
+        sample = reduced.sample(SEARCH_ROWS)
+        swarm = SwarmSVC(n_particles=8, n_iterations=8, switching=switching, scale=False, class_weight="balanced")
+        swarm.set_params(cv=sample.folds(3), n_jobs=1, random_state=lesson.seed)
+        svm = clone(svm).set_params(**swarm.fit(sample.rows, sample.labels).best_params_)
+    return Pipeline([(str(number), step) for number, step in enumerate([*steps, pca, plain(svm, reduced)])])
+
+
+def _boosting(n_leaves: int) -> BaseEstimator:
+    return HistGradientBoostingClassifier(
+        learning_rate=0.06, max_iter=100, max_leaf_nodes=n_leaves, l2_regularization=5, early_stopping=False
+    )
+
+
+# Of a method's several settings, the one with the least out-of-fold log loss is kept.
+METHODS: dict[str, list[Learner]] = {
+    "logistic": [partial(plain, LogisticRegression(C=C, max_iter=500)) for C in (0.003, 0.03, 0.3, 3)],
+    "aimdp": [aimdp],
+    "aimdp-unselected": [best_classifier],
+    "pso-svm": [pso_svm],
+    "pso-svm-unselected": [partial(pso_svm, select=False)],
+    "boosting": [partial(plain, _boosting(6))],
+    **{name: [partial(named, name)] for name in ("svm", "naive-bayes", "discriminant")},
+}

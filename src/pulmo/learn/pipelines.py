@@ -1,0 +1,161 @@
+"""From a table of features to a calibrated `Model`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from pulmo.learn.calibration import calibrate
+from pulmo.learn.convert import convert, portable
+from pulmo.learn.member import Member, standardise
+from pulmo.learn.methods import CROWD, METHODS, Learner, Lesson, plain
+from pulmo.learn.model import Model
+
+AUTO = ("logistic", "aimdp", "pso-svm")
+
+# Rows by name, or columns by name (a dict or a data frame).
+Features = Sequence[Mapping[str, float | None]] | Mapping[str, ArrayLike]
+Method = str | BaseEstimator
+
+
+def fit(
+    features: Features,
+    labels: ArrayLike,
+    groups: ArrayLike | None = None,
+    method: Method | Sequence[Method] = "auto",
+    *,
+    kind: str = "",
+    notes: Mapping[str, Any] | None = None,
+    folds: int = 5,
+    seed: int = 0,
+) -> Model:
+    """Fit on all rows, and calibrate on folds in which everything, selection and tuning too, is fitted afresh.
+
+    `groups` names each row's patient. `method` is a name in `METHODS`; or a scikit-learn classifier or pipeline that
+    `convert` takes; or several to average, in a list or as "logistic+aimdp"; or "auto", for whichever average of
+    `AUTO` does best out of fold. Classes are the labels as text, sorted.
+    """
+    trainer = Trainer(features, labels, groups, folds=folds, seed=seed)
+    return replace(trainer.fit(method), kind=kind, notes=dict(notes or {}))
+
+
+def as_table(features: Features) -> tuple[list[str], np.ndarray]:
+    """Names, and values of shape (rows, names) with NaN where missing."""
+    if isinstance(features, Sequence):
+        names = list(dict.fromkeys(name for row in features for name in row))
+        values = np.array([[row.get(name) for name in names] for row in features], dtype=float)
+    else:
+        names = list(features)
+        values = np.array([np.asarray(features[name], dtype=float) for name in names]).T
+    return names, np.where(np.isfinite(values), values, np.nan)
+
+
+def scaling(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns that vary and that enough patients have, with centres and spreads too coarse to be anyone's own."""
+    seen = np.zeros((groups.max() + 1, values.shape[1]), dtype=bool)
+    np.logical_or.at(seen, groups, ~np.isnan(values))
+    columns = np.flatnonzero(seen.sum(axis=0) >= min(CROWD, len(np.unique(groups))))
+    ordered = np.sort(values[:, columns], axis=0)  # NaN comes last
+    last = (~np.isnan(ordered)).sum(axis=0) - 1
+    least, low, median, high, most = (
+        ordered[np.rint(share * last).astype(int), np.arange(len(columns))] for share in (0, 0.1, 0.5, 0.9, 1)
+    )
+    varies = most - least > 1e-12 * np.maximum(np.abs(most), np.abs(least))
+    spreads = np.maximum((high - low) / 2.56, 0.8 * np.nanstd(ordered, axis=0))[varies]
+    steps = 10.0 ** np.floor(np.log10(spreads) - 1)
+    return columns[varies], np.rint(median[varies] / steps) * steps, np.rint(spreads / steps) * steps
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A method's best setting, and its evidence for rows that it had not seen."""
+
+    learner: Learner
+    scores: np.ndarray
+
+
+class Trainer:
+    """Fits any number of methods to one table, on the same inner folds, and none of them twice."""
+
+    def __init__(
+        self, features: Features, labels: ArrayLike, groups: ArrayLike | None = None, *, folds: int = 5, seed: int = 0
+    ) -> None:
+        self.names, values = as_table(features)
+        classes, codes = np.unique(np.asarray(labels).astype(str), return_inverse=True)
+        members = np.arange(len(codes)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+        if not len(values) == len(codes) == len(members):
+            raise ValueError(f"There are {len(values)} rows, {len(codes)} labels and {len(members)} groups.")
+        self.classes = tuple(classes.tolist())
+        self.columns, self.centres, self.spreads = scaling(values, members)
+        self.lesson = Lesson(standardise(values[:, self.columns], self.centres, self.spreads), codes, members, seed)
+        if len(classes) < 2 or self.lesson.smallest_class < 2:
+            raise ValueError("Fitting needs two classes or more, each with two patients or more.")
+        if not len(self.columns):
+            raise ValueError("No feature varies between patients, so there is nothing to learn from.")
+        self.splits = self.lesson.folds(folds)
+        self._trials: dict[Method, _Trial] = {}
+        self._members: dict[Method, Member] = {}
+
+    def fit(self, method: Method | Sequence[Method] = "auto") -> Model:
+        if isinstance(method, str):
+            chosen = self.best_of(AUTO) if method == "auto" else method.split("+")
+        else:
+            chosen = list(method) if isinstance(method, list | tuple) else [method]
+        members = [self._member(each) for each in chosen]
+        used = np.unique(np.concatenate([member.columns for member in members]))
+        model = Model(
+            kind="",
+            features=tuple(self.names[index] for index in used),
+            classes=self.classes,
+            prevalence=tuple((np.bincount(self.lesson.labels) / len(self.lesson.labels)).tolist()),
+            members=tuple(replace(member, columns=np.searchsorted(used, member.columns)) for member in members),
+        )
+        together = calibrate(self._evidence(chosen), self.lesson.labels)
+        return model.recalibrated(together.slope, together.bias)
+
+    def best_of(self, methods: Sequence[Method]) -> Sequence[Method]:
+        """The methods whose average has the least out-of-fold log loss."""
+        teams = [team for size in range(1, len(methods) + 1) for team in combinations(methods, size)]
+        return min(teams, key=lambda team: calibrate(self._evidence(team), self.lesson.labels).loss)
+
+    def _evidence(self, methods: Sequence[Method]) -> np.ndarray:
+        trials = [self._trial(method) for method in methods]
+        fits = [calibrate(trial.scores, self.lesson.labels) for trial in trials]
+        return np.mean([fit.slope * trial.scores + fit.bias for fit, trial in zip(fits, trials, strict=True)], axis=0)
+
+    def _trial(self, method: Method) -> _Trial:
+        if method not in self._trials:
+            if isinstance(method, str) and method not in METHODS:
+                raise ValueError(f"There is no method {method!r}; there are auto, {', '.join(METHODS)}.")
+            learners = METHODS[method] if isinstance(method, str) else [partial(plain, method)]
+            trials = [_Trial(learner, self._out_of_fold(learner)) for learner in learners]
+            self._trials[method] = min(trials, key=lambda trial: calibrate(trial.scores, self.lesson.labels).loss)
+        return self._trials[method]
+
+    def _out_of_fold(self, learner: Learner) -> np.ndarray:
+        scores = np.zeros((len(self.lesson.rows), len(self.classes)))
+        for train, test in self.splits:
+            columns, form = convert(learner(self.lesson.part(train)), self.lesson.rows)
+            scores[test] = form.scores(self.lesson.rows[test][:, columns])
+        return scores
+
+    def _member(self, method: Method) -> Member:
+        if method not in self._members:
+            trial, rows = self._trial(method), self.lesson.rows
+            columns, form = convert(trial.learner(self.lesson), rows)
+            calibration = calibrate(trial.scores, self.lesson.labels)
+            self._members[method] = Member(
+                name=method if isinstance(method, str) else type(method).__name__,
+                form=portable(form, rows[:, columns], np.random.default_rng(self.lesson.seed)),
+                columns=self.columns[columns],
+                centres=self.centres[columns],
+                spreads=self.spreads[columns],
+                slope=calibration.slope,
+                bias=calibration.bias,
+            )
+        return self._members[method]
