@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from pulmo.measure.figures import Measurements
 from pulmo.record import Record, Rounded
 from pulmo.scan.types import Lesion, Scan, Side, Source
@@ -41,9 +43,6 @@ class Result(Measurements):
     source: Source
     grid: Grid
     versions: Versions
-    labels: dict[str, dict[int, dict[str, str]]] = {  # noqa: RUF012 (Pydantic copies it)
-        mask: {label.value: {"name": label.key, "colour": label.colour} for label in labels}
-        for mask, labels in (("lungs", Side), ("lesions", Lesion))
-    }
-    files: tuple[str, ...] = ()  # written beside it
+    labels: dict[str, dict[int, dict[str, str]]] = Field({"lungs": Side.table(), "lesions": Lesion.table()})
+    files: dict[str, str] = Field({})  # those written beside it, with their checksums
     notice: str = NOTICE

@@ -38,6 +38,10 @@ class Label(IntEnum):
     def rgb(self) -> tuple[int, ...]:
         return tuple(bytes.fromhex(self.colour[1:]))
 
+    @classmethod
+    def table(cls) -> dict[int, dict[str, str]]:
+        return {label.value: {"name": label.key, "colour": label.colour} for label in cls}
+
 
 class Side(Label):
     RIGHT = 1, "#4fb286"

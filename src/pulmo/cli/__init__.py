@@ -1,0 +1,38 @@
+"""The `pulmo` command. Each module is one command, and imports what it needs only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import pulmo
+from pulmo.cli.analyze import analyze
+from pulmo.cli.demo import demo
+from pulmo.cli.terminal import say
+from pulmo.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(analyze)
+app.command()(demo)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"pulmo {pulmo.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Finds and measures lung lesions on chest CT. Research software, not a medical device."""
+
+
+def main() -> None:
+    """Exits with 0 when done, 2 when the input is refused, and 1 for anything else."""
+    try:
+        app(prog_name="pulmo")
+    except (InputError, OSError) as error:
+        say(f"pulmo: {error}", to_stderr=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

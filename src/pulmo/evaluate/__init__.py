@@ -1,0 +1,1 @@
+"""Scores models and masks against the truth."""

@@ -1,0 +1,1 @@
+"""From an analysis to the files that people open."""

@@ -1,0 +1,63 @@
+"""Writes an analysis into a folder, in place of an earlier one and at the cost of nothing else."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from pulmo.analysis import Analysis
+from pulmo.report.masks import mask_files
+from pulmo.report.page import report_page
+from pulmo.threads import threaded
+from pulmo.writing import write_files
+
+RESULT, REPORT = "result.json", "report.html"
+
+
+def save(analysis: Analysis, folder: str | os.PathLike[str]) -> list[str]:
+    """Write result.json, report.html and the masks: all of them or, if that fails, none.
+
+    An earlier result's files are replaced. A file in the way that Pulmo didn't write, or that was edited since,
+    is kept as `kept-N-NAME`; those names are returned.
+    """
+    folder = Path(folder)
+    parts = (
+        lambda: {REPORT: report_page(analysis)},
+        lambda: mask_files("lungs", analysis.lungs),
+        lambda: mask_files("lesions", analysis.lesions),
+    )
+    files = {name: content for part in threaded(lambda make: make(), parts) for name, content in part.items()}
+    result = analysis.result.model_copy(update={"files": {name: _checksum(content) for name, content in files.items()}})
+    files[RESULT] = result.model_dump_json(indent=2).encode() + b"\n"  # last, so that it marks a whole result
+
+    replaceable = _untouched_earlier_files(folder)
+    in_the_way = [name for name in files if name not in replaceable and (folder / name).is_file()]
+    kept = {_spare_name(folder, name): (folder / name).read_bytes() for name in in_the_way}
+    write_files(folder, {**kept, **dict.fromkeys(replaceable - files.keys()), **files})
+    return list(kept)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _untouched_earlier_files(folder: Path) -> set[str]:
+    try:
+        earlier = json.loads((folder / RESULT).read_bytes())
+        checksums = dict(earlier["files"]) if earlier["versions"]["pulmo"] else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+    untouched = {RESULT}
+    for name, checksum in checksums.items():
+        with suppress(OSError, ValueError):
+            path = (folder / name).resolve()
+            if path.is_relative_to(folder.resolve()) and _checksum(path.read_bytes()) == checksum:
+                untouched.add(name)
+    return untouched
+
+
+def _spare_name(folder: Path, name: str) -> str:
+    names = (Path(name).with_name(f"kept-{number}-{Path(name).name}") for number in count(1))
+    return next(each.as_posix() for each in names if not os.path.lexists(folder / each))
