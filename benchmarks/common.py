@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("PULMO_DATA", ROOT.parent / "shared" / "data"))
 
@@ -13,3 +16,14 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+def mean_with_interval(values: ArrayLike, weights: ArrayLike = 1, digits: int = 3) -> str:
+    """The mean of one value a patient, with its 95% bootstrap interval. NaN is left out."""
+    values, weights = np.broadcast_arrays(np.asarray(values, float), np.asarray(weights, float))
+    values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
+    if not len(values):
+        return "none"
+    draws = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
+    low, high = np.percentile(np.average(values[draws], axis=1, weights=weights[draws]), [2.5, 97.5])
+    return f"{np.average(values, weights=weights):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
