@@ -1,0 +1,1 @@
+"""Patient tables and their units; the blood-count, outcome and response models."""

@@ -1,0 +1,126 @@
+"""What a cell says: a number, a yes or no, or nothing."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+
+
+def codes(ones: str = "", zeros: str = "", unknown: str = "") -> dict[str, float]:
+    """What words mean, from lists separated by `|`. An empty cell is unknown."""
+    groups = ((unknown, math.nan), (ones, 1.0), (zeros, 0.0), ("", math.nan))
+    return {spelling: value for spellings, value in groups for spelling in spellings.split("|")}
+
+
+MISSING = codes(
+    unknown="-|--|\N{EN DASH}|\N{EM DASH}|?|na|n/a|n.a|#n/a|<na>|nan|null|nd|n.d|missing|unknown|unk|pending|not done"
+    "|not available|not measured|not recorded|not assessed|not tested"
+)
+YES_NO = codes(
+    "yes|y|true|t|1|1.0|1,0|present|positive|pos|detected|+|ja|oui|si|sì|sí|sim|wahr",
+    "no|n|false|f|0|0.0|0,0|absent|negative|neg|not detected|none|nein|non|não|falsch",
+)
+POINT_ONLY = "point, if any"  # a table that shows no decimal mark: `1.250` is a decimal, and `1,250` unclear
+
+_BOUND = re.compile(r"^(?:[<>]=?|[≤≥])\s*")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")  # noqa: RUF001
+_NUMBER = {
+    ".": re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"),
+    ",": re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?"),
+}
+_NOT_PLAIN = re.compile(r"[^0-9.\n]")
+
+
+class Numbers(NamedTuple):
+    values: Values  # NaN where a cell is missing or unreadable
+    unreadable: NDArray[np.bool_]
+
+
+class AmbiguousNumberError(ValueError):
+    def __init__(self, cell: str) -> None:
+        self.cell = cell
+
+
+def word(cell: str) -> str:
+    """The cell without the differences of case, width, spacing and a final stop."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(_digits(cell)) for pattern in _NUMBER.values())
+
+
+def decimal_mark(cell: str) -> str | None:
+    """The mark that this cell proves: `12,5` and `1.250,5` prove a comma, `1,250` nothing."""
+    digits = _digits(cell)
+    fitting = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(digits)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numbers:
+    """A bound such as `<0.1` is read as the bound itself. `table_mark` settles a column that proves no mark."""
+    distinct = dict.fromkeys(column)
+    plain = _plain_numbers([cell for cell in distinct if cell])
+    if plain is not None:
+        return _looked_up(column, plain | {"": math.nan})
+    marks = {cell: decimal_mark(cell) for cell in distinct if "." in cell or "," in cell}
+    proven = set(marks.values()) - {None}
+    mark = next(iter(proven)) if len(proven) == 1 else None
+    unclear = [
+        cell for cell, own in marks.items() if own is None and re.search("[.,]", _digits(cell)) and is_number(cell)
+    ]
+    if unclear and not proven:
+        mark = table_mark()
+        if mark == POINT_ONLY:
+            mark = None if any("," in cell for cell in unclear) else "."
+    if unclear and mark is None:
+        raise AmbiguousNumberError(unclear[0])
+    return _looked_up(column, {cell: _number(cell, marks.get(cell) or mark or ".") for cell in distinct})
+
+
+def coded(column: Sequence[str], words: Mapping[str, float]) -> Numbers:
+    """Words as numbers, such as `YES_NO`."""
+    meanings = MISSING | dict(words)
+    return _looked_up(column, {cell: meanings.get(word(cell), math.inf) for cell in set(column)})
+
+
+def _plain_numbers(distinct: list[str]) -> dict[str, float] | None:
+    """The quick way, for cells that are digits and one kind of mark, when the mark is beyond doubt."""
+    kept = [cell for cell in distinct if cell[0].isdigit() and cell[-1].isdigit()]
+    others = {cell: _number(cell, ".") for cell in set(distinct).difference(kept)}
+    joined = "\n".join(kept) + "\n"
+    if "." not in joined:
+        joined = joined.replace(",", ".")
+    if _NOT_PLAIN.search(joined) or any(re.search(r"[.,]\d{3}", cell) or "," in cell for cell in others):
+        return None
+    if "." in joined and not re.search(r"\.(\d{1,2}|\d{4,})\n", joined):
+        return None
+    try:
+        return dict(zip(kept, map(float, joined.split()), strict=True)) | others
+    except ValueError:
+        return None
+
+
+def _digits(cell: str) -> str:
+    return _GROUPING.sub("", _BOUND.sub("", word(cell))).replace("\N{MINUS SIGN}", "-").removesuffix("%").strip()
+
+
+def _number(cell: str, mark: str) -> float:
+    """Infinite if unreadable."""
+    digits = _digits(cell)
+    if not _NUMBER[mark].fullmatch(digits):
+        return math.nan if word(cell) in MISSING else math.inf
+    return float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
+
+
+def _looked_up(column: Sequence[str], meanings: dict[str, float]) -> Numbers:
+    values = np.fromiter(map(meanings.__getitem__, column), float, len(column))
+    unreadable = np.isinf(values)
+    values[unreadable] = np.nan
+    return Numbers(values, unreadable)
