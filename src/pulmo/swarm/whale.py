@@ -13,6 +13,8 @@ from pulmo.swarm.search import Objective, SearchResult, Seed, check_box, check_c
 Variant = Literal["original", "aimdp", "signed"]
 SubsetVariant = Literal["original", "aimdp", "crossover"]
 
+FIRST_SWAPS, LAST_SWAPS = 3, 1  # items that a mutation exchanges, at the start of a run and at its end
+
 
 @dataclass(frozen=True)
 class SubsetResult(SearchResult):
@@ -151,7 +153,13 @@ def _swim(
 
 
 def _breed(whales: np.ndarray, leader: np.ndarray, remaining: float, *, rng: np.random.Generator) -> np.ndarray:
-    """The next masks: each whale crosses uniformly with its prey, and mutates at a rate that falls over the run."""
-    _, prey = _choose_prey(whales, leader, remaining, rng)
-    children = np.where(rng.random(whales.shape) < 0.5, prey, whales)
-    return children ^ (rng.random(whales.shape) < min(0.5, (1 + 2 * remaining) / whales.shape[1]))
+    """The next masks: a coin decides whether a whale spirals, or crosses uniformly with a mutant of its prey."""
+    step, prey = _choose_prey(whales, leader, remaining, rng)
+    # A mutant drops as many items as it gains, on average, so that a small subset of many items can stay small.
+    swaps = LAST_SWAPS + (FIRST_SWAPS - LAST_SWAPS) * remaining
+    n_held = prey.sum(axis=1, keepdims=True)
+    rates = np.minimum(swaps / np.where(prey, n_held, prey.shape[1] - n_held), 0.5)
+    mutants = prey ^ (rng.random(prey.shape) < rates)
+    crossed = np.where(rng.random(prey.shape) < 0.5, mutants, whales)
+    spiralled = leader + (leader ^ whales) * _spiral(rng.uniform(-1, 1, step.shape)) > 0.5
+    return np.where(rng.random(step.shape) < 0.5, spiralled, crossed)

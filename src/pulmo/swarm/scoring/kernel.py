@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.random import RandomState
 from sklearn.base import BaseEstimator, clone
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
@@ -26,7 +27,10 @@ class KernelScorer(FastScorer):
     def __init__(self, task: Task, folds: list[Fold]) -> None:
         super().__init__(task, folds)
         self.threaded = len(folds[0].train) > 400
-        self.parameters = self.classifier.get_params() | {"kernel": "precomputed"}
+        # Two savings of a fifth of a small fit each: a callable kernel's input is not checked again, and a generator
+        # (which has no effect without `probability`) is not seeded again.
+        shortcuts = {"kernel": lambda kernel, _: kernel, "random_state": RandomState(0)}
+        self.parameters = self.classifier.get_params() | shortcuts
         self.class_weights = [self._class_weights(fold) for fold in folds]
 
     def _class_weights(self, fold: Fold) -> dict[int, float] | None:

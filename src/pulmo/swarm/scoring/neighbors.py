@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.neighbors import KDTree, KNeighborsClassifier
+from sklearn.base import BaseEstimator
+from sklearn.neighbors import KDTree, KNeighborsClassifier, NearestNeighbors
 
 from pulmo.swarm.fitting import steps_of
 from pulmo.swarm.scoring.fast import BLOCK, EPSILON, FastScorer, Fold, judge_votes
@@ -27,14 +27,16 @@ class NeighborsScorer(FastScorer):
     def __init__(self, task: Task, folds: list[Fold]) -> None:
         super().__init__(task, folds)
         self.k = self.classifier.n_neighbors
+        self.search_parameters = {name: getattr(self.classifier, name) for name in self.free_parameters}
         self.transformed = len(steps_of(task.estimator)) > 1
-        self.threaded = len(folds[0].train) * len(folds[0].test) > BLOCK
+        self.threaded = self.large = len(folds[0].train) * len(folds[0].test) > BLOCK
         # Folds without a transformer share their X, and so its centred single-precision copy, a feature a row.
         tables = {id(fold.X): fold.X for fold in folds}
         prepared = {key: _prepare(X) for key, X in tables.items()}
         self.tables = [prepared[id(fold.X)] for fold in folds]
         self.by_class = [fold.train[np.argsort(fold.train_labels)] for fold in folds]
-        self.class_ends = [np.bincount(fold.train_labels, minlength=self.n_classes).cumsum() for fold in folds]
+        self.labels = np.unique(task.y, return_inverse=True)[1].astype(np.min_scalar_type(self.n_classes))
+        self.salt = np.random.default_rng(0).uniform(1, 2, task.X.shape[1])
 
     def score(self, candidate: np.ndarray, fold: int, doubt: Any = None) -> Verdict:
         part, columns = self.folds[fold], np.flatnonzero(candidate)
@@ -59,12 +61,15 @@ class NeighborsScorer(FastScorer):
         table, offsets, _ = self.tables[fold]
         features = table.take(columns, axis=0)
         norms = np.einsum("ij,ij->j", features, features)
-        test = self.folds[fold].test
+        test, train, twins = self.folds[fold].test, self.by_class[fold], slice(None)
+        if self.large:
+            test, train, twins = self._without_repeats(features, test, train)
         # With a row of ones against the norms, the product is the squared distance less the test row's own norm.
         queries = np.ones((len(columns) + 1, len(test)), dtype=np.float32)
         np.multiply(features.take(test, axis=1), -2, out=queries[:-1])
-        references = np.concatenate([features, norms[None]]).take(self.by_class[fold], axis=1)
-        nearest = self._nearest_by_class(queries.T, references, self.class_ends[fold])
+        references = np.concatenate([features, norms[None]]).take(train, axis=1)
+        class_ends = np.bincount(self.labels[train], minlength=self.n_classes).cumsum()
+        nearest = self._nearest_by_class(queries.T, references, class_ends)
 
         radius = np.sort(nearest.reshape(len(test), -1), axis=1)[:, self.k - 1]
         rounding = SINGLE_EPSILON * (10 * norms[test] + 2 * radius)
@@ -72,7 +77,20 @@ class NeighborsScorer(FastScorer):
         nearest = np.ascontiguousarray(nearest.transpose(2, 1, 0))
         inside, reached = (nearest < radius - slack).sum(axis=0), (nearest <= radius + slack).sum(axis=0)
         fewest = np.maximum(inside, reached + (self.k - reached.sum(axis=0)))
-        return fewest, np.minimum(reached, inside + (self.k - inside.sum(axis=0)))
+        return fewest[:, twins], np.minimum(reached, inside + (self.k - inside.sum(axis=0)))[:, twins]
+
+    def _without_repeats(self, features: np.ndarray, test: np.ndarray, train: np.ndarray) -> tuple[Any, Any, Any]:
+        """Distinct test rows; training rows with at most k copies in a class; each test row's place among the first.
+
+        Categorical tables shrink severalfold. Rows with one fingerprint are equal to well within the slack on ties.
+        """
+        fingerprints = self.salt[: len(features)] @ features
+        _, first, twins = np.unique(fingerprints[test], return_index=True, return_inverse=True)
+        train = train[fingerprints[train].argsort()]
+        train = train[self.labels[train].argsort(kind="stable")]
+        marks, labels, k = fingerprints[train], self.labels[train], self.k
+        repeats = (marks[k:] == marks[:-k]) & (labels[k:] == labels[:-k])
+        return test[first], np.concatenate([train[:k], train[k:][~repeats]]), twins
 
     def _nearest_by_class(self, queries: np.ndarray, references: np.ndarray, class_ends: np.ndarray) -> np.ndarray:
         """Each query's k smallest distances within each class, of shape (queries, classes, k)."""
@@ -95,17 +113,17 @@ class NeighborsScorer(FastScorer):
         with unchecked():
             if self._uses_tree(columns):
                 queries, twins = _distinct_rows(X[part.test[rows]])
-                found = KDTree(X[part.train], self.classifier.leaf_size).query(queries, self.k, return_distance=False)
-                votes = (part.train_labels[found][..., None] == np.arange(self.n_classes)).sum(axis=1)
-                predicted = votes.argmax(axis=1)[twins]
+                tree = KDTree(X[part.train], self.classifier.leaf_size)
+                found = tree.query(queries, self.k, return_distance=False)[twins]
             else:
-                model = clone(self.classifier).fit(X[part.train], part.train_labels)
+                search = NearestNeighbors(**self.search_parameters).fit(X[part.train])
                 # Brute force rounds, and splits a long query among threads, by the query's size: then ask for all rows.
                 if integral[columns].all() and len(part.test) <= min(1024, len(part.train)):
-                    predicted = model.predict(X[part.test[rows]])
+                    found = search.kneighbors(X[part.test[rows]], return_distance=False)
                 else:
-                    predicted = model.predict(X[part.test])[rows]
-        return part.weights[rows] @ (predicted == part.test_labels[rows])
+                    found = search.kneighbors(X[part.test], return_distance=False)[rows]
+        votes = (part.train_labels[found][..., None] == np.arange(self.n_classes)).sum(axis=1)
+        return part.weights[rows] @ (votes.argmax(axis=1) == part.test_labels[rows])
 
 
 def _prepare(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
