@@ -39,7 +39,7 @@ class Case:
 
 
 def cases(held_out: bool = True) -> Iterator[Case]:
-    for _, rows in read_index().query("held_out == @held_out").groupby("series"):
+    for series, rows in read_index().query("held_out == @held_out").groupby("series"):
         with tempfile.TemporaryDirectory() as folder:
             for name in rows.name:
                 shutil.copy(DATA / "segmentation" / "image" / f"{name}.jpg", folder)
@@ -48,7 +48,7 @@ def cases(held_out: bool = True) -> Iterator[Case]:
         for plane, picture in zip(labels, scan.pictures, strict=True):
             plane[: picture.rows, : picture.columns] = read_label(picture.name)
         labelled = rows.set_index("name").lung_labelled[[picture.name for picture in scan.pictures]]
-        yield Case(rows.patient.iloc[0], rows.source.iloc[0], scan, labels, labelled.to_numpy(bool))
+        yield Case(series, rows.source.iloc[0], scan, labels, labelled.to_numpy(bool))
 
 
 def score(segment: Callable[[Scan], Masks], scored: list[Case] | None = None) -> pd.DataFrame:
@@ -102,7 +102,7 @@ def report(scores: pd.DataFrame) -> None:
     ]
     for name in CLASSES:
         pooled = mean_with_interval(sirm[f"{name} both"] / sirm[f"{name} sum"], weights=sirm[f"{name} sum"])
-        count = f"{len(sirm)} ({sirm[f'{name} true'].sum()} with it)"
+        count = f"{len(sirm)} ({sirm[f'{name} true'].astype(int).sum()} with it)"
         rows.append((f"{name}, SIRM, pooled", count, pooled, f"{sirm[f'{name} hd'].mean():.1f}"))
     print_table(("What", "Patients", "Dice (95% interval)", "HD95, px"), rows)
     print_table(

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import pulmo
 from pulmo import models
+from pulmo.diagnose.features import Description, features, shortcuts
 from pulmo.measure.volumes import measure
 from pulmo.result import Grid, Result, Versions
 from pulmo.scan.hounsfield import require_hu
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import LabelMap, Lesion, Scan, Side
+from pulmo.scan.types import LabelMap, Lesion, Masks, Scan, Side
 from pulmo.segment import cnn
 from pulmo.segment.plausibility import assess
 
@@ -26,6 +27,13 @@ class Analysis:
 
     def __repr__(self) -> str:
         return f"Analysis({self.result.involvement.percent:.1f}% involved, {self.scan})"
+
+
+def describe_study(study: Scan | str | os.PathLike[str]) -> Description:
+    """What `pulmo train` learns from."""
+    analysis = analyze(study)
+    masks = Masks(analysis.lungs.axial, analysis.lesions.axial)
+    return Description(features(analysis.scan, masks, analysis.result), shortcuts(analysis.scan, masks))
 
 
 def analyze(

@@ -21,15 +21,27 @@ class _Calibration(quantization.CalibrationDataReader):
         return next(self.batches, None)
 
 
+class _Exported(torch.nn.Module):
+    """Answers probabilities, and the encoder's last two stages for the diagnosis."""
+
+    def __init__(self, network: LungNet) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, slices: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        features = self.network.encoder(slices)
+        return self.network.decode(features).clamp(-8, 8).sigmoid(), *features[-2:]
+
+
 def export(network: LungNet, sampler: Sampler, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         exact = Path(folder, "float.onnx")
         torch.onnx.export(
-            torch.nn.Sequential(network, torch.nn.Hardtanh(-8, 8), torch.nn.Sigmoid()).eval(),
+            _Exported(network).eval(),
             (torch.zeros(1, 1, *FRAME),),
             exact,
             input_names=["slices"],
-            output_names=["probabilities"],
+            output_names=["probabilities", "fine", "coarse"],
             dynamic_axes={"slices": {2: "rows", 3: "columns"}},
             opset_version=17,
             dynamo=False,

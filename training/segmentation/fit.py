@@ -79,11 +79,13 @@ def _loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
 
     def dice(channel: Channel, slack: float, axes: tuple[int, ...] = (0, 1, 2)) -> Tensor:
         found, true, weight = probability[:, channel], target[:, channel], known[:, channel]
-        return ((weight * (found - true) ** 2).sum(axes) / ((weight * (found**2 + true**2)).sum(axes) + slack)).mean()
+        return (weight * (found - true) ** 2).sum(axes) / ((weight * (found**2 + true**2)).sum(axes) + slack)
 
     # Dice image by image as well, or small lesions would count for nothing beside large ones.
-    lesion = 0.6 * dice(Channel.LESION, 50) + 0.8 * dice(Channel.LESION, 40, axes=(1, 2))
-    overlap = dice(Channel.LUNG, 50) + lesion + 0.15 * dice(Channel.DENSE, 100) + 0.25 * dice(Channel.EFFUSION, 100)
+    lesion = 0.6 * dice(Channel.LESION, 50) + 0.8 * dice(Channel.LESION, 40, axes=(1, 2)).mean()
+    has_fluid = target[:, Channel.EFFUSION].sum((1, 2)) > 10
+    fluid = 0.25 * dice(Channel.EFFUSION, 100) + 1.2 * (has_fluid * dice(Channel.EFFUSION, 10, axes=(1, 2))).mean()
+    overlap = dice(Channel.LUNG, 50) + lesion + fluid + 0.15 * dice(Channel.DENSE, 100)
     return overlap + sum(weight * entropy[channel] for channel, weight in BCE_WEIGHTS.items())
 
 

@@ -77,8 +77,10 @@ class LungNet(nn.Module):
             self.head.bias[[Channel.LESION, Channel.EFFUSION]] = torch.tensor([-3.0, -5.0])
 
     def forward(self, x: Tensor) -> Tensor:
-        features = self.encoder(x)
-        x = features.pop()
+        return self.decode(self.encoder(x))
+
+    def decode(self, features: list[Tensor]) -> Tensor:
+        *skips, x = features
         for up in self.decoder:
-            x = up(x, features.pop())
+            x = up(x, skips.pop())
         return self.head(x)

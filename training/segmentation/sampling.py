@@ -20,7 +20,7 @@ class Sampler:
         self.donors = [each for each in slices if each.has(LESION).sum() > 400 and each.lung_labelled]
         # Within a source, slices with findings come up more often, and a long scan doesn't drown the short ones.
         per_patient = Counter(each.patient for each in slices)
-        weights = np.array([1.0 + 2 * each.has(LESION).any() + 2 * each.has(EFFUSION).any() for each in slices])
+        weights = np.array([1.0 + 2 * each.has(LESION).any() + 5 * each.has(EFFUSION).any() for each in slices])
         weights /= np.sqrt([per_patient[each.patient] for each in slices])
         sources = np.array([each.source for each in slices])
         for source, share in SOURCE_SHARES.items():

@@ -61,7 +61,7 @@ def with_effusion(host: Slice, rng: Generator) -> Slice:
     rows, columns = np.indices(lung.shape, np.float32, sparse=True)
     top, bottom = np.flatnonzero(lung.any(axis=1))[[0, -1]]
     height = bottom - top
-    thickness = height * np.exp(rng.uniform(np.log(0.025), np.log(0.3)))
+    thickness = height * np.exp(rng.uniform(np.log(0.018), np.log(0.3)))
     hull = cv2.fillConvexPoly(np.zeros(lung.shape, np.uint8), cv2.convexHull(cv2.findNonZero(lung.view(np.uint8))), 1)
     from_wall = cv2.distanceTransform(hull, cv2.DIST_L2, 3)
     from_floor = bottom - rows + rng.uniform(-0.25, 0.25) * (columns - np.nonzero(lung[bottom])[0].mean())

@@ -37,7 +37,7 @@ def segment(scan: Scan) -> Masks:
 def _predict(image: NDArray[np.float32], mirrored: bool = False) -> NDArray[np.float32]:
     """Probabilities as (channel, row, column)."""
     image = np.ascontiguousarray(image[:, ::-1]) if mirrored else image
-    answer = models.onnx_session(MODEL).run(None, {"slices": image[None, None]})[0][0]
+    answer = models.onnx_session(MODEL).run(["probabilities"], {"slices": image[None, None]})[0][0]
     if mirrored:
         answer = answer[..., ::-1]
         answer[Channel.LEFT] = 1 - answer[Channel.LEFT]

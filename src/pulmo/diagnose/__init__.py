@@ -1,0 +1,1 @@
+"""From measurements and images to probabilities, and from those and the laboratory to a conclusion."""
