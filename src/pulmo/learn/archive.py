@@ -14,6 +14,7 @@ from pulmo.learn.member import Member
 from pulmo.learn.trees import Trees
 
 FORMAT, VERSION = "pulmo-model", 1
+FILE_NAME = "model.pulmo"  # within a folder that stands for its model
 FORMS: dict[str, type[Form]] = {"linear": Linear, "quadratic": Quadratic, "fourier": Fourier, "trees": Trees}
 MAX_BYTES = 256 * 2**20  # packed or unpacked
 MAX_MEMBERS = 1000
@@ -44,6 +45,7 @@ def pack(model: Any) -> bytes:
 
 def unpack(path: Path) -> dict[str, Any]:
     """The fields of a `Model`."""
+    path = path / FILE_NAME if path.is_dir() else path
     if not path.is_file():
         cause = "it is not a file" if path.exists() else "there is no such file"
         raise InputError(path, cause, "Give a model file that `pulmo train` wrote")

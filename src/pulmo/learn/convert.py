@@ -31,7 +31,9 @@ class ExactSvm(Form):
     bias: np.ndarray
 
     def decisions(self, rows: np.ndarray) -> np.ndarray:
-        return rbf_kernel(filled(rows) @ self.projection, self.vectors, gamma=self.gamma) @ self.weights + self.bias
+        blocks = np.array_split(filled(rows) @ self.projection, len(rows) // 2000 + 1)
+        parts = [rbf_kernel(block, self.vectors, gamma=self.gamma) @ self.weights for block in blocks]
+        return np.concatenate(parts) + self.bias
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return couple(self.decisions(rows))

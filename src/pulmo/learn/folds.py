@@ -7,7 +7,8 @@ Split = tuple[np.ndarray, np.ndarray]
 
 def groups_per_class(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """For labels and groups that count from 0."""
-    return np.bincount(np.unique(np.column_stack([labels, groups]), axis=0)[:, 0])
+    n_classes = labels.max() + 1
+    return np.bincount(np.unique(groups * n_classes + labels) % n_classes)
 
 
 def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0) -> list[Split]:

@@ -121,8 +121,8 @@ def pso_svm(lesson: Lesson, *, select: bool = True, switching: bool = True) -> B
     rows = make_pipeline(*steps).fit_transform(rows, labels)
     # With nearly as many components as patients, the components would spell out their rows.
     shares = PCA(svd_solver="full").fit(rows).explained_variance_ratio_.cumsum()
-    n_components = min(np.searchsorted(shares, 0.95) + 1, max(1, len(np.unique(lesson.groups)) // 3), len(shares))
-    pca = PCA(int(n_components), svd_solver="full")
+    most = max(1, int(groups_per_class(labels, lesson.groups).sum()) // 3)
+    pca = PCA(min(int(np.searchsorted(shares, 0.95)) + 1, most, len(shares)), svd_solver="full")
     reduced = Lesson(pca.fit_transform(rows), labels, lesson.groups, lesson.seed)
 
     svm = SVC(class_weight="balanced")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,18 @@ from pulmo.learn.member import Member, standardise
 from pulmo.learn.methods import CROWD, METHODS, Learner, Lesson, plain
 from pulmo.learn.model import Model
 
-AUTO = ("logistic", "aimdp", "pso-svm")
-
 # Rows by name, or columns by name (a dict or a data frame).
 Features = Sequence[Mapping[str, float | None]] | Mapping[str, ArrayLike]
-Method = str | BaseEstimator
+Method: TypeAlias = str | BaseEstimator
+
+
+class NothingToLearn(ValueError):
+    """No feature varies between enough patients."""
+
+
+def contenders(n_rows: int, n_features: int) -> list[str]:
+    """The methods that "auto" chooses among. Trees earn their time only on long, narrow tables."""
+    return ["logistic", "aimdp", "pso-svm", *(["boosting"] if n_rows >= max(300, 3 * n_features) else [])]
 
 
 def fit(
@@ -38,7 +45,7 @@ def fit(
 
     `groups` names each row's patient. `method` is a name in `METHODS`; or a scikit-learn classifier or pipeline that
     `convert` takes; or several to average, in a list or as "logistic+aimdp"; or "auto", for whichever average of
-    `AUTO` does best out of fold. Classes are the labels as text, sorted.
+    the `contenders` does best out of fold. Classes are the labels as text, sorted.
     """
     trainer = Trainer(features, labels, groups, folds=folds, seed=seed)
     return replace(trainer.fit(method), kind=kind, notes=dict(notes or {}))
@@ -96,14 +103,14 @@ class Trainer:
         if len(classes) < 2 or self.lesson.smallest_class < 2:
             raise ValueError("Fitting needs two classes or more, each with two patients or more.")
         if not len(self.columns):
-            raise ValueError("No feature varies between patients, so there is nothing to learn from.")
+            raise NothingToLearn("No feature varies between patients, so there is nothing to learn from.")
         self.splits = self.lesson.folds(folds)
         self._trials: dict[Method, _Trial] = {}
         self._members: dict[Method, Member] = {}
 
     def fit(self, method: Method | Sequence[Method] = "auto") -> Model:
         if isinstance(method, str):
-            chosen = self.best_of(AUTO) if method == "auto" else method.split("+")
+            chosen = self.best_of(contenders(*self.lesson.rows.shape)) if method == "auto" else method.split("+")
         else:
             chosen = list(method) if isinstance(method, list | tuple) else [method]
         members = [self._member(each) for each in chosen]

@@ -1,0 +1,93 @@
+"""pulmo evaluate"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pulmo.cli.terminal import progress, say
+from pulmo.cli.train import Cache, Ct, EachFile, Outcome, read_scans
+from pulmo.errors import InputError
+
+
+def evaluate(
+    source: Annotated[Path, Argument(help="Labelled scans or a table, as for `pulmo train`; or masks to score.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the evaluation.")],
+    model: Annotated[Path | None, Option(metavar="FILE", help="The model to score.")] = None,
+    each_file: EachFile = False,
+    cache: Cache = None,
+    outcome: Outcome = None,
+    ct: Ct = None,
+    reference: Annotated[Path | None, Option(metavar="PATH", help="The true masks: a file or a folder.")] = None,
+    labels: Annotated[str, Option(metavar="1,2", help="Masks: the values that count, in those scored.")] = "",
+    reference_labels: Annotated[str, Option(metavar="1,2", help="Masks: and in the true ones.")] = "",
+) -> None:
+    """Score a model on new labelled cases, or masks against reference masks."""
+    from pulmo.evaluate import files
+
+    files.require_free(out, "masks" if reference else "score", [source])
+    with progress() as show:
+        if reference and not model:
+            lines = _masks(source, reference, out, _values(labels), _values(reference_labels), show)
+        elif model and not reference:
+            lines = _model(source, model, out, cache, outcome, each_file, ct, show)
+        else:
+            remedy = "Give either --model, to score a model, or --reference, to score masks"
+            raise InputError(source, "it is unclear what to evaluate", remedy)
+    for line in lines:
+        say(line)
+    say(f"Evaluation: {out / files.PAGE}")
+
+
+def _model(
+    source: Path,
+    file: Path,
+    out: Path,
+    cache: Path | None,
+    outcome: str | None,
+    each_file: bool,
+    ct: Path | None,
+    show: Callable[[str], object],
+) -> Iterable[str]:
+    from pulmo.clinical.features import KIND
+    from pulmo.evaluate import files, summary, training
+    from pulmo.evaluate.tables import table_dataset_for
+    from pulmo.learn.model import Model
+
+    model = Model.load(file)
+    if model.kind == KIND:
+        if source.is_dir():
+            raise InputError(file, "it was trained on a patient table, not on scans", "Give it such a table")
+        data = table_dataset_for(model, source, outcome, ct)
+    else:
+        from pulmo.diagnose.features import recipe
+
+        if model.kind != recipe():
+            cause = f"it was made for the features '{model.kind}', and this Pulmo computes '{recipe()}'"
+            raise InputError(file, cause, "Train it again with this version")
+        data = read_scans(source, out, cache, outcome, each_file, show, partial(training.model_classes, model))
+    show("Scoring")
+    run = training.assess(data, model)
+    files.save_scoring(out, run)
+    return [*summary.summary(run.evaluation), *summary.findings(run.evaluation)]
+
+
+def _masks(
+    found: Path, reference: Path, out: Path, labels: list[int], theirs: list[int], show: Callable[[str], object]
+) -> Iterable[str]:
+    from pulmo.evaluate.files import save_masks
+    from pulmo.evaluate.masks import score_masks
+    from pulmo.evaluate.summary import mask_summary
+
+    evaluation = score_masks(found, reference, labels, theirs, show)
+    save_masks(out, evaluation)
+    return mask_summary(evaluation)
+
+
+def _values(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(text, "it is no list of label values", "Give whole numbers, as in 1,2,3") from None

@@ -1,0 +1,54 @@
+"""Labelled rows of features, from scans or from a table: what training and scoring both start from."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pulmo.record import Record
+
+Columns = dict[str, np.ndarray]
+
+
+class Remark(Record):
+    """What was noticed about a case or a column."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    source: str
+    kind: str  # of the models that fit these features
+    names: list[str]
+    labels: np.ndarray
+    groups: np.ndarray  # rows that may be of one patient share a number
+    features: Columns
+    shortcuts: dict[str, Columns] = field(default_factory=dict)  # what should not predict the class
+    event: str | None = None  # the class of interest, of two
+    is_risk: bool = False  # whether probabilities keep the training class mix, as a risk must
+    unexplained: frozenset[str] = frozenset()  # features whose effect is never shown
+    left_out: tuple[Remark, ...] = ()  # cases
+    duplicates: tuple[Remark, ...] = ()
+    flagged: tuple[Remark, ...] = ()  # columns
+    cautions: tuple[str, ...] = ()
+    notes: dict[str, Any] = field(default_factory=dict)  # for the model file, so never about one patient
+    reading_s: float = 0.0
+
+    def rows(self, chosen: np.ndarray) -> Columns:
+        return {name: values[chosen] for name, values in self.features.items()}
+
+    def digest(self, names: Iterable[str]) -> str:
+        """Tells this set of rows from others, and says nothing of any one of them."""
+        content = np.column_stack([self.features[name] for name in names if name in self.features])
+        content = np.nan_to_num(content).astype(np.float32)
+        return hashlib.sha256(b"".join(sorted(map(bytes, content)))).hexdigest()[:16]
+
+
+def patient_numbers(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The units that are counted, resampled and shuffled: a group's rows of one class."""
+    codes = np.unique(labels, return_inverse=True)[1]
+    return np.unique(groups * (codes.max() + 1) + codes, return_inverse=True)[1]

@@ -1,0 +1,238 @@
+"""How good predictions are, with 95% intervals from resampling patients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pulmo.record import Record, Rounded
+
+N_RESAMPLES = 1000
+N_BINS = 10
+CELLS_AT_ONCE = 2**21
+THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+
+Statistic = Callable[[np.ndarray], np.ndarray]  # from weights of shape (resamples, rows) to a figure for each
+
+
+class Estimate(Record):
+    value: Rounded
+    low: Rounded
+    high: Rounded
+
+    def __str__(self) -> str:
+        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
+
+
+class Threshold(Record):
+    """What follows from calling the class whenever its probability is at least this."""
+
+    threshold: float
+    called: int
+    sensitivity: Rounded | None
+    specificity: Rounded | None
+    ppv: Rounded | None
+    npv: Rounded | None
+    accuracy: Rounded | None
+
+
+class ClassScores(Record):
+    """One class against all others. A figure is None where its denominator is empty."""
+
+    name: str
+    cases: int
+    patients: int
+    auc: Estimate | None
+    sensitivity: Estimate | None
+    specificity: Estimate | None
+    precision: Estimate | None
+    f_score: Estimate | None
+    g_mean: Estimate | None
+    roc: list[tuple[Rounded, Rounded]]  # false and true positive rates
+    calibration: list[tuple[Rounded, Rounded]]  # predicted and observed
+    thresholds: list[Threshold]
+
+
+class Summary(Record):
+    auc: Estimate | None  # the mean over classes
+    balanced_accuracy: Estimate | None
+    accuracy: Estimate | None
+    brier: Rounded
+    calibration_error: Rounded
+
+
+class Scores(Summary):
+    confusion: list[list[int]]  # a row for each true class
+    classes: list[ClassScores]
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """Each row's class and patient, counted from 0. A patient has one class."""
+
+    classes: tuple[str, ...]
+    labels: np.ndarray
+    patients: np.ndarray
+
+    @cached_property
+    def patient_labels(self) -> np.ndarray:
+        return self.labels[np.unique(self.patients, return_index=True)[1]]
+
+    @cached_property
+    def patient_counts(self) -> np.ndarray:
+        return np.bincount(self.patient_labels, minlength=len(self.classes))
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """How often each patient is drawn in each resample, class by class. The first is the data itself."""
+        rng, n_resamples = np.random.default_rng(0), N_RESAMPLES if len(self.labels) <= 20_000 else N_RESAMPLES // 5
+        draws = np.ones((n_resamples + 1, len(self.patient_labels)), dtype=np.uint8)
+        for label in np.flatnonzero(self.patient_counts):
+            own = np.flatnonzero(self.patient_labels == label)
+            for draw in draws[1:]:
+                draw[own] = np.bincount(rng.integers(len(own), size=len(own)), minlength=len(own))
+        return draws
+
+    def resampled(self, statistic: Statistic) -> np.ndarray:
+        step = max(1, CELLS_AT_ONCE // len(self.labels))
+        blocks = np.split(self.draws, range(step, len(self.draws), step))
+        return np.concatenate([statistic(block[:, self.patients].astype(float)) for block in blocks])
+
+    def aucs(self, probabilities: np.ndarray) -> np.ndarray:
+        """Shape (resamples, classes)."""
+        if len(self.classes) == 2:
+            return np.tile(self.resampled(_auc_statistic(probabilities[:, 1], self.labels == 1))[:, None], 2)
+        statistics = (_auc_statistic(scores, self.labels == label) for label, scores in enumerate(probabilities.T))
+        return np.column_stack([self.resampled(statistic) for statistic in statistics])
+
+    def confusions(self, called: np.ndarray) -> np.ndarray:
+        """Shape (resamples, true class, called class)."""
+        n_classes = len(self.classes)
+        cells = self.labels * n_classes + called
+        counts = self.resampled(lambda weights: np.array([np.bincount(cells, row, n_classes**2) for row in weights]))
+        return counts.reshape(-1, n_classes, n_classes)
+
+
+def auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The chance that a positive outranks a negative, ties counting half; NaN without both."""
+    return float(_auc_statistic(scores, positive)(np.ones((1, len(scores))))[0])
+
+
+def estimate(resampled: np.ndarray, n_patients: int) -> Estimate | None:
+    """A share that is 0 or 1 in every resample gets the exact binomial bound: percentiles would claim certainty."""
+    value, others = float(resampled[0]), resampled[~np.isnan(resampled)]
+    if np.isnan(value):
+        return None
+    low, high = np.percentile(others, [2.5, 97.5])
+    if low == high and value in (0, 1):
+        bound = 0.025 ** (1 / max(1, n_patients))
+        low, high = (bound, 1) if value else (0, 1 - bound)
+    return Estimate(value=value, low=low, high=high)
+
+
+def summarise(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_risk: bool) -> Summary:
+    return _summary(truth, probabilities, truth.aucs(probabilities), truth.confusions(called), is_risk)
+
+
+def score(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_risk: bool) -> Scores:
+    """A risk is calibrated against the rows as they are; any other probability with the classes weighed equally."""
+    aucs, confusions = truth.aucs(probabilities), truth.confusions(called)
+    hits, actual, claimed = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2), confusions.sum(axis=1)
+    others = actual.sum(axis=1, keepdims=True) - actual
+    sensitivity, specificity = _share(hits, actual), _share(others - claimed + hits, others)
+    precision, f_score = _share(hits, claimed), _share(2 * hits, actual + claimed)
+    classes = []
+    for label, name in enumerate(truth.classes):
+        positive, chances = truth.labels == label, probabilities[:, label]
+        n_own = int(truth.patient_counts[label])
+        n_others = len(truth.patient_labels) - n_own
+        scores = ClassScores(
+            name=name,
+            cases=int(positive.sum()),
+            patients=n_own,
+            auc=estimate(aucs[:, label], min(n_own, n_others)),
+            sensitivity=estimate(sensitivity[:, label], n_own),
+            specificity=estimate(specificity[:, label], n_others),
+            precision=estimate(precision[:, label], len(set(truth.patients[called == label]))),
+            f_score=estimate(f_score[:, label], n_own),
+            g_mean=estimate(np.sqrt(sensitivity * specificity)[:, label], min(n_own, n_others)),
+            roc=_roc(chances, positive),
+            calibration=_reliability(chances, positive, _weights(truth, is_risk)),
+            thresholds=[_at_threshold(threshold, chances, positive) for threshold in THRESHOLDS],
+        )
+        classes.append(scores)
+    summary = _summary(truth, probabilities, aucs, confusions, is_risk)
+    return Scores(**dict(summary), confusion=confusions[0].astype(int).tolist(), classes=classes)
+
+
+def _summary(truth: Truth, chances: np.ndarray, aucs: np.ndarray, confusions: np.ndarray, is_risk: bool) -> Summary:
+    present, weights = truth.patient_counts > 0, _weights(truth, is_risk)
+    hits, actual = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2)
+    errors = chances - np.eye(len(truth.classes))[truth.labels]
+    top = chances.argmax(axis=1) if len(truth.classes) > 2 else np.ones(len(chances), dtype=int)
+    rows = np.arange(len(top))
+    bins = np.minimum((chances[rows, top] * N_BINS).astype(int), N_BINS - 1)
+    return Summary(
+        auc=estimate(aucs[:, present].mean(axis=1), truth.patient_counts[present].min()),
+        balanced_accuracy=estimate((hits[:, present] / actual[:, present]).mean(axis=1), len(truth.patient_labels)),
+        accuracy=estimate(hits.sum(axis=1) / actual.sum(axis=1), len(truth.patient_labels)),
+        brier=weights @ (errors**2).sum(axis=1) / 2,  # halved, so that with two classes it is the usual one
+        calibration_error=np.abs(np.bincount(bins, weights * errors[rows, top])).sum(),
+    )
+
+
+def _weights(truth: Truth, is_risk: bool) -> np.ndarray:
+    weights = np.ones(len(truth.labels)) if is_risk else 1 / np.bincount(truth.labels)[truth.labels]
+    return weights / weights.sum()
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
+
+
+def _auc_statistic(scores: np.ndarray, positive: np.ndarray) -> Statistic:
+    negatives = np.flatnonzero(~positive)[np.argsort(scores[~positive])]
+    below, up_to = (np.searchsorted(scores[negatives], scores[positive], side) for side in ("left", "right"))
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        passed = np.pad(weights[:, negatives].cumsum(axis=1), ((0, 0), (1, 0)))
+        wins = (weights[:, positive] * (passed[:, below] + passed[:, up_to])).sum(axis=1) / 2
+        return _share(wins, weights[:, positive].sum(axis=1) * passed[:, -1])
+
+    return statistic
+
+
+def _roc(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, float]]:
+    if positive.all() or not positive.any():
+        return []
+    levels = np.unique(-scores, return_inverse=True)[1]
+    rates = np.array([np.append(0, np.bincount(levels, side).cumsum()) / side.sum() for side in (~positive, positive)])
+    return list(dict.fromkeys(zip(*(np.rint(rates * 250) / 250).tolist(), strict=True)))
+
+
+def _reliability(chances: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> list[tuple[float, float]]:
+    """Bins of about equal count, and few enough that each holds some twenty rows."""
+    edges = np.quantile(chances, np.linspace(0, 1, np.clip(len(chances) // 20, 3, N_BINS) + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)[1]
+    predicted, observed = (
+        np.bincount(bins, weights * each) / np.bincount(bins, weights) for each in (chances, positive)
+    )
+    return list(zip(predicted.tolist(), observed.tolist(), strict=True))
+
+
+def _at_threshold(threshold: float, chances: np.ndarray, positive: np.ndarray) -> Threshold:
+    called = chances >= threshold
+
+    def right_among(rows: np.ndarray) -> float | None:
+        return float((called == positive)[rows].mean()) if rows.any() else None
+
+    return Threshold(
+        threshold=threshold,
+        called=int(called.sum()),
+        sensitivity=right_among(positive),
+        specificity=right_among(~positive),
+        ppv=right_among(called),
+        npv=right_among(~called),
+        accuracy=right_among(np.ones_like(called)),
+    )
