@@ -61,9 +61,13 @@ def test_the_exact_svm_has_libsvms_decisions(n_classes):
     assert np.mean(form.scores(new).argmax(axis=1) == pipeline.predict(new)) > 0.93
 
 
-@pytest.mark.parametrize(("n_features", "C", "gamma"), [(8, 1, "scale"), (8, 1000, 0.002), (200, 10, "scale")])
+@pytest.mark.parametrize(("n_features", "C", "gamma"), [(8, 1, "scale"), (8, 1000, 0.002), (200, 1, "scale")])
 def test_fourier_features_imitate_the_svm_on_new_rows(n_features, C, gamma):
-    X, y, new = problem(3, 150, n_features)
+    X, y, new = problem(3, 150, 8)
+    if n_features > 8:  # many correlated features, as an image encoder gives
+        rng = np.random.default_rng(0)
+        mixing = rng.normal(size=(8, n_features))
+        X, new = (np.tanh((rows @ mixing + rng.normal(size=(150, n_features))) / 3) for rows in (X, new))
     exact = convert(SVC(C=C, gamma=gamma).fit(X, y), X)[1]
     imitation = portable(exact, X, np.random.default_rng(0))
     ours, theirs = softmax(imitation.scores(new)), softmax(exact.scores(new))

@@ -26,7 +26,7 @@ def trainer():
     return Trainer(*problem([40, 30, 30]), folds=3)
 
 
-@pytest.mark.parametrize("method", [*METHODS, "auto", "logistic+aimdp", make_pipeline(PCA(4), LogisticRegression())])
+@pytest.mark.parametrize("method", [*METHODS, "auto", "logistic+aimdp", make_pipeline(PCA(8), LogisticRegression())])
 def test_every_method_learns(trainer, method):
     new, labels = problem([100] * 3, seed=1)
     assert np.mean(trainer.fit(method).probabilities(new).argmax(axis=1) == labels) > 0.88

@@ -31,8 +31,8 @@ _OBSERVED = (
     "compare regimens, and is no reason to withhold one."
 )
 _UNDATED = (
-    "A table has no dates. Check that every column used was known when the model is meant to be used: one recorded later, such as an organ "
-    "failure during the stay, makes these scores too high."
+    "A table has no dates. Check that every column used was known when the model is meant to be used: one "
+    "recorded later, such as an organ failure during the stay, makes these scores too high."
 )
 
 

@@ -74,18 +74,31 @@ def portable(form: Form, rows: np.ndarray, rng: np.random.Generator) -> Form:
     probes = _made_up(filled(rows), rng)
     scale = np.sqrt(np.mean((probes @ form.projection) ** 2)) or 1.0
     projection = (form.projection / scale).astype(np.float32)
-    frequencies = rng.normal(0, np.sqrt(2 * form.gamma) * scale, (projection.shape[1], N_WAVES)).astype(np.float16)
+    frequencies = _frequencies(probes @ projection, form.gamma * scale**2, len(rows) // 3, rng)
     terms = waves(probes @ projection, frequencies)
-    gram = terms.T @ terms + 1e-6 * len(terms) * np.eye(terms.shape[1])
+    gram = terms.T @ terms + 1e-5 * len(terms) * np.eye(terms.shape[1])
     return Fourier(projection, frequencies, solve(gram, terms.T @ form.decisions(probes), assume_a="pos"))
 
 
+def _frequencies(points: np.ndarray, gamma: float, n_axes: int, rng: np.random.Generator) -> np.ndarray:
+    """Random waves, no shorter than the kernel's own, that run mostly along the data's few main axes."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+    variances = variances.clip(1e-12)
+    if len(variances) > n_axes:  # the lesser axes would trace single rows
+        variances[: len(variances) - n_axes] = variances[: len(variances) - n_axes].mean()
+    frequencies = (axes * np.sqrt(variances)) @ axes.T @ rng.normal(size=(len(axes), N_WAVES))
+    phase_spreads = np.sqrt(2 * gamma * variances.sum()) * rng.uniform(0.25, 0.85, N_WAVES)
+    return (frequencies * phase_spreads / (points @ frequencies).std(axis=0).clip(1e-6)).astype(np.float16)
+
+
 def _made_up(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Blends of two rows, with some of a third whose every value comes from a different row."""
-    first, second = rows[rng.integers(len(rows), size=(2, N_PROBES))] - rows.mean(axis=0)
-    third = np.take_along_axis(rows, rng.integers(len(rows), size=first.shape), axis=0) - rows.mean(axis=0)
-    blend, noise = rng.uniform(0, np.pi / 4, (N_PROBES, 1)), rng.uniform(0.05, 0.6, (N_PROBES, 1))
-    return (np.cos(blend) * first + np.sin(blend) * second) * np.cos(noise) + np.sin(noise) * third + rows.mean(axis=0)
+    """Blends of a real row, a mix of several, and a row whose every value comes from a different one."""
+    mean = rows.mean(axis=0)
+    real, *others = (rows[chosen] - mean for chosen in rng.integers(len(rows), size=(5, N_PROBES)))
+    mix = (others[0] - others[1] + others[2] - others[3]) / 2
+    shuffled = np.take_along_axis(rows, rng.integers(len(rows), size=real.shape), axis=0) - mean
+    blend, noise = rng.uniform(0, np.pi / 2, (N_PROBES, 1)), rng.uniform(0.05, 1.2, (N_PROBES, 1))
+    return (np.cos(blend) * real + np.sin(blend) * mix) * np.cos(noise) + np.sin(noise) * shuffled + mean
 
 
 def _linear_map(steps: list[Any], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -62,7 +62,7 @@ class Fourier(Form):
 
     def is_sound(self, n_features: int, n_classes: int) -> bool:
         n_inputs, n_waves = self.frequencies.shape
-        return self.weights.shape == (2 * n_waves + n_inputs + 2, n_classes * (n_classes - 1) // 2)
+        return self.weights.shape == (2 * (n_waves + n_inputs + 1), n_classes * (n_classes - 1) // 2)
 
 
 def filled(rows: np.ndarray) -> np.ndarray:
@@ -73,8 +73,8 @@ def filled(rows: np.ndarray) -> np.ndarray:
 def waves(points: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """Random Fourier features, and the low-order terms that they would need many waves to imitate."""
     phases = (points @ frequencies.astype(float)).astype(np.float32)  # whose sines are ten times faster
-    radii = (points**2).mean(axis=1, keepdims=True)
-    return np.hstack([np.cos(phases), np.sin(phases), points, radii, np.ones_like(radii)])
+    fading = np.exp(-(points**2).mean(axis=1, keepdims=True))
+    return np.hstack([np.cos(phases), np.sin(phases), points, points * fading, fading, np.ones_like(fading)])
 
 
 def couple(decisions: np.ndarray) -> np.ndarray:
