@@ -1,9 +1,26 @@
 import os
 import shutil
 
+import hypothesis
 import pytest
 
+import pulmo
 from benchmarks.common import DATA
+from pulmo.scan.phantom import make_phantom
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def chest():
+    """A small phantom with pneumonia."""
+    return make_phantom(slices=30, size_px=192)[0]
+
+
+@pytest.fixture(scope="session")
+def analysis(chest):
+    return pulmo.analyze(chest)
 
 
 @pytest.fixture(scope="session")

@@ -75,16 +75,15 @@ def _slice(
     lung = oval(2, 0, depth, width, 2.4) & ~(heart | oval(0, 0, 130, 19) | oval(66, 0, 34, 27) | oval(34, 20, 16, 16))
     for left, top in ((-62, -62), (70, -78)):
         lung &= ~oval(-18, left, 125 * dome((z - top + 55) / 55), 95 * dome((z - top + 55) / 55))
-    lung &= oval(8, -48, 170 * dome((z - 60) / 68), 170 * dome((z - 60) / 68)) & (x < 0) | (x > 0) & oval(
-        8, 48, 170 * dome((z - 60) / 68), 170 * dome((z - 60) / 68)
-    )
+    apex = 170 * dome((z - 60) / 68)
+    lung &= np.where(x < 0, oval(8, -48, apex, apex), oval(8, 48, apex, apex))
     lung = cv2.morphologyEx(lung.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
     hu[oval(62, 0, 19, 19) | oval(92, 0, 16, 5)] = 350
     if z > 35:
         hu[oval(5, 0, 9, 9)] = -1000
 
     marks = np.zeros(x.shape, np.uint8)
-    for *ends, radius_mm in vessels[np.abs(vessels[:, 0] + vessels[:, 3] - 2 * z) < 16]:
+    for *ends, radius_mm in vessels[np.abs(vessels[:, 0] + vessels[:, 3] - 2 * z) < 9]:
         start, stop = (np.array(ends).reshape(2, 3)[:, :0:-1] / pixel_mm + len(x) / 2).astype(int).tolist()
         cv2.line(marks, start, stop, min(255, 90 + 70 * radius_mm), max(1, round(2 * radius_mm / pixel_mm)))
     opacity = 0.13 + 0.012 * mottle(4)
@@ -104,9 +103,9 @@ def _vessels(rng: Generator) -> NDArray:
     """Trees that branch out from each hilum, as rows of start, end and radius in millimetres."""
     segments = []
     for outward in (-1, 1):
-        points = np.tile([10.0, 10, 30 * outward], (14, 1))
+        points = np.tile([10.0, 10, 30 * outward], (8, 1))
         headings = rng.normal((0, 0, 0.9 * outward), (1, 0.9, 0.3), points.shape)
-        for radius_mm in (2.6, 2.0, 1.5, 1.1, 0.8, 0.6):
+        for radius_mm in (2.0, 1.5, 1.1, 0.8, 0.6, 0.5):
             headings /= np.linalg.norm(headings, axis=1, keepdims=True)
             for _ in range(3):
                 ends = points + headings * 6.5

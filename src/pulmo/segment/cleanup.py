@@ -11,10 +11,12 @@ HALF = 128  # probabilities are held as 0 to 255
 _VOLUME_SLICES = 16  # in fewer, separate pieces of lung may join out of sight
 _SURE_LESION = 215
 _SURE_EFFUSION = 200
+_FLOOR_FILM_MM, _ROOF_FILM_MM = 12, 6
+_FILM_SHARE = 0.7  # of a region's cells
 _SMALLEST_EFFUSION = 0.002  # of the lung
 
 
-def clean_up(answers: NDArray[np.uint8]) -> None:
+def clean_up(answers: NDArray[np.uint8], slice_mm: float | None = None) -> None:
     """Edit (slice, channel, row, column) probabilities in place."""
     lung, left, lesion, _, effusion = (answers[:, channel] for channel in Channel)
     np.maximum(lung, lesion, out=lung)
@@ -29,6 +31,8 @@ def clean_up(answers: NDArray[np.uint8]) -> None:
     np.minimum(lesion, lung, out=lesion)
 
     _drop_unsure(lesion, _SURE_LESION, 0)
+    if len(answers) >= _VOLUME_SLICES:
+        _drop_domes(lesion, lung, answers[:, Channel.DENSE], slice_mm)
     if fluid.any():
         _drop_unsure(effusion, _SURE_EFFUSION, _SMALLEST_EFFUSION * np.count_nonzero(lung >= HALF))
         _drop_apart(effusion, lung)
@@ -57,6 +61,23 @@ def _drop_unsure(probability: NDArray[np.uint8], sure: int, least_cells: float) 
     kept = np.bincount(members, values >= sure, count + 1) > 0
     kept &= np.bincount(members, minlength=count + 1) >= least_cells
     probability[inside] = values * kept[members]
+
+
+def _drop_domes(lesion: NDArray, lung: NDArray, dense: NDArray, slice_mm: float | None) -> None:
+    """A film of opacity on the lung's floor or roof is the diaphragm or a rib, cut at a grazing angle."""
+    inside = lesion >= HALF
+    parts, count = cc3d.connected_components(inside, connectivity=26, return_N=True)
+    slices, rows, columns = cells = np.unravel_index(np.flatnonzero(inside), inside.shape)
+    film = np.zeros(len(slices), bool)
+    for direction, thickest_mm in ((-1, _FLOOR_FILM_MM), (1, _ROOF_FILM_MM)):
+        step = direction * (max(1, round(thickest_mm / slice_mm)) if slice_mm else 1)
+        outward, inward = ((each.clip(0, len(lung) - 1), rows, columns) for each in (slices + step, slices - step))
+        film |= (lung[outward] < HALF) & (lung[inward] >= HALF) & ~inside[inward]
+    members = parts[cells]
+    is_dome = np.bincount(members, film, count + 1) > _FILM_SHARE * np.bincount(members, minlength=count + 1)
+    dome = tuple(axis[is_dome[members]] for axis in cells)
+    lesion[dome] = 0
+    lung[dome] = np.minimum(lung[dome], 255 - dense[dome])
 
 
 def _drop_apart(effusion: NDArray[np.uint8], lung: NDArray[np.uint8]) -> None:

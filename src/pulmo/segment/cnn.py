@@ -84,7 +84,7 @@ def _segment_region(hu: NDArray[np.int16], spacing: Spacing | None, masks: Masks
     answers = np.stack(threaded(read_slab, range(len(starts))))
     if spacing is None or spacing.slice_mm < 2 * _THICK_MM:
         answers = _blend_neighbours(answers, _NEIGHBOUR_WEIGHTS["thin" if is_thin else "thick"])
-    clean_up(answers)
+    clean_up(answers, spacing.slice_mm * per_slab if spacing else None)
 
     centres = (starts + np.minimum(starts + per_slab, len(hu)) - 1) / 2
     places = np.interp(np.arange(len(hu)), centres, np.arange(len(starts)))

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from pulmo.segment.cleanup import HALF, clean_up
+from pulmo.segment.framing import Channel
+
+
+@pytest.fixture
+def answers():
+    """A large right lung and a small left one."""
+    answers = np.zeros((20, len(Channel), 40, 60), np.uint8)
+    answers[4:, Channel.LUNG, 5:30, 2:25] = answers[12:, Channel.LUNG, 10:20, 40:50] = 255
+    answers[:, Channel.LEFT, :, 30:] = 255
+    return answers
+
+
+def test_bowel_gas_goes_and_a_small_lung_stays(answers):
+    lungs = answers[:, Channel.LUNG].copy()
+    answers[:2, [Channel.LUNG, Channel.LESION], 20:24, 44:48] = 255
+    clean_up(answers)
+    assert np.array_equal(answers[:, Channel.LUNG], lungs)
+    assert not answers[:, Channel.LESION].any()
+
+
+def test_dense_lesions_are_lung(answers):
+    answers[8:12, Channel.LESION, 30:35, 5:20] = 255
+    clean_up(answers)
+    assert (answers[8:12, Channel.LUNG, 30:35, 5:20] >= HALF).all()
+
+
+def test_only_fluid_that_touches_a_lung_is_pleural(answers):
+    answers[5:9, Channel.EFFUSION, 30:34, 5:20] = answers[:3, Channel.EFFUSION, 30:38, 40:58] = 255
+    clean_up(answers)
+    assert np.flatnonzero(answers[:, Channel.EFFUSION].any(axis=(1, 2))).tolist() == [5, 6, 7, 8]
+
+
+def test_a_film_on_the_diaphragm_goes_and_a_basal_lesion_stays(answers):
+    answers[4, Channel.LESION, 6:12, 4:20] = answers[4:9, Channel.LESION, 20:28, 4:20] = 255
+    clean_up(answers, slice_mm=5)
+    assert np.flatnonzero(answers[:, Channel.LESION].any(axis=(0, 2))).tolist() == list(range(20, 28))
