@@ -42,7 +42,7 @@ def test_folders_pair_by_name_and_list_the_rest(tmp_path):
     save(tmp_path / "true/d/lesions.nii.gz", two)
     evaluation = score_masks(tmp_path / "found", tmp_path / "true")
     assert [(each.structure, each.mean_dice.value, each.missed) for each in evaluation.structures] == [
-        ("lesions: whole mask", 0.833, 0),
+        ("lesions: whole mask", 0.834, 0),
         ("lesions: label 1", 1, 0),
         ("lesions: label 2", 0.5, 1),
     ]

@@ -74,7 +74,7 @@ def test_leaks_are_left_out_unless_kept(ward, read):
     "name", ["age", "d dimer", "vitamin d3", "days after onset", "post code", "respiratory failure"]
 )
 def test_admission_columns_are_nothing_else(name):
-    assert not (leaks.leak_in_name(name) or leaks.is_after_cycle(name) or leaks.is_treatment(name))
+    assert not any(test(name) for test in (leaks.leak_in_name, leaks.is_after_cycle, leaks.is_treatment))
 
 
 def test_observed_treatment_and_later_values_wait_for_the_second_model(ward, read):

@@ -27,18 +27,18 @@ def dataset(classes, per_class, shift, seed=0, n_features=12, repeats=1):
 
 @pytest.fixture(scope="module")
 def nine():
-    return train(dataset(NINE, [3, *[6] * 8], shift=8), "logistic", folds=2)
+    return train(dataset(NINE, [3, *[6] * 8], shift=8), "logistic+aimdp", folds=2, compare=False)
 
 
 def test_the_second_papers_nine_classes(nine):
     assert nine.model.classes == tuple(sorted(NINE))
     assert nine.evaluation.scores.auc.value > 0.9
     assert np.sum(nine.evaluation.scores.confusion) == 51
-    assert {"aimdp", "aimdp-unselected", "pso-svm", "svm"} <= {each.name for each in nine.evaluation.methods}
 
 
 def test_no_method_finds_signal_in_repeated_noise():
     evaluation = train(dataset(["a", "b"], 30, shift=0, n_features=40, repeats=2), folds=2).evaluation
+    assert {"aimdp", "aimdp-unselected", "pso-svm", "svm", "auto"} <= {each.name for each in evaluation.methods}
     assert max(each.auc.value for each in evaluation.methods) < 0.68
     assert evaluation.permutation.p > 0.05
 

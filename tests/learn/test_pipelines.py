@@ -116,6 +116,14 @@ def test_folds_keep_groups_whole_and_train_on_every_class(seed):
         assert len(set(patient_labels[groups[train]])) == 4
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_folds_spare_two_patients_a_class_when_patients_have_several_classes(seed):
+    rng = np.random.default_rng(seed)
+    labels, groups = np.repeat(np.arange(5), 3), np.concatenate([rng.permutation(9)[:3] for _ in range(5)])
+    for train, _ in group_folds(labels, groups, 2, seed, keep=2):
+        assert np.bincount(labels[train], minlength=5).min() >= 2
+
+
 @pytest.mark.parametrize("name", RIVALS)
 def test_the_rivals_are_no_straw_men(name):
     features, labels = problem([60, 60])

@@ -35,6 +35,7 @@ def train(
     method: Annotated[str, Option(metavar="NAME", help="auto, aimdp, pso-svm, logistic, boosting, or A+B.")] = "auto",
     folds: Annotated[int, Option(min=2, max=50, metavar="N", help="Folds of the evaluation, by patient.")] = 10,
     seed: Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="Seeds the folds and the swarms.")] = 0,
+    compare: Annotated[bool, Option(help="Score the other methods on the same folds too.")] = True,
     each_file: EachFile = False,
     cache: Cache = None,
     outcome: Outcome = None,
@@ -66,7 +67,7 @@ def train(
             raise InputError(source, "it is read as scans, and options for a table were given", remedy)
         else:
             stages = {"": read_scans(source, out, cache, outcome, each_file, show, training.require_classes)}
-        runs = {stage: training.train(data, method, folds, seed, show) for stage, data in stages.items()}
+        runs = {stage: training.train(data, method, folds, seed, compare, show) for stage, data in stages.items()}
         files.save_training(out, *runs.values())
 
     for stage, run in runs.items():

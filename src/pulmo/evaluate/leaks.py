@@ -8,7 +8,8 @@ from scipy.stats import binom
 from pulmo.evaluate.metrics import auc
 
 TELLING_AUC = 0.95
-TELLING_SHARE = 0.95
+TELLING_SHARE = 0.8
+TELLING_ODDS = 15  # times the odds of the class in the whole table
 
 _EARLY = r"(?<!during )admission|baseline|prior|before|history|chronic|\bhome\b|\bpre\b"
 _LEAKS = {
@@ -52,10 +53,12 @@ def leak_in_values(columns: list[np.ndarray], labels: np.ndarray) -> str | None:
         return "It counts the rows, like an identifier"
     for label in np.unique(labels).tolist():
         positive = labels == label
+        share = positive.mean()
         for rows, state in ((~present, "blank"), (present, "filled in")):
             hits, count = int(positive[rows].sum()), int(rows.sum())
-            is_pure = count and hits >= TELLING_SHARE * count and positive.mean() < 0.7
-            if is_pure and binom.sf(hits - 1, count, positive.mean()) < 1e-4:
+            is_pure = hits >= TELLING_SHARE * count and hits * (1 - share) >= TELLING_ODDS * (count - hits) * share
+            # Tests go undone in the well, so blanks that go with a common outcome are no sign of a leak.
+            if is_pure and share < 0.7 and binom.sf(hits - 1, count, share) < 1e-4:
                 return f"Where it is {state}, {hits} of {count} rows are {label}"
         known = positive[present]
         if min(known.sum(), (~known).sum()) >= 5:

@@ -107,16 +107,25 @@ def model_classes(model: Model, source: object, labels: Sequence[str]) -> np.nda
 
 
 def train(
-    data: Dataset, method: str = "auto", folds: int = 10, seed: int = 0, progress: Callable[[str], object] = str
+    data: Dataset,
+    method: str = "auto",
+    folds: int = 10,
+    seed: int = 0,
+    compare: bool = True,
+    progress: Callable[[str], object] = str,
 ) -> Run:
-    """Fit on every row, and estimate by nested cross-validation how that recipe does on new patients."""
+    """Fit on every row, and estimate by nested cross-validation how that recipe does on new patients.
+
+    With `compare`, the other methods are scored on the same folds.
+    """
     require_method(method)
     firsts = np.unique(patient_numbers(data.labels, data.groups), return_index=True)[1]
     require_classes(data.source, data.labels[firsts].tolist(), _losses(data))
     if len(data.features) > MAX_FEATURES:
         raise InputError(data.source, f"it has {len(data.features):,} features", f"Give at most {MAX_FEATURES:,}")
     started, splits = time.perf_counter(), _splits(data, folds, seed)
-    methods = list(dict.fromkeys([*COMPARED, *contenders(len(data.labels), len(data.features)), method]))
+    others = [*COMPARED, *contenders(len(data.labels), len(data.features))] if compare else []
+    methods = list(dict.fromkeys([*others, method]))
     try:
         validation = validate(data, methods, splits, seed, progress)
     except NothingToLearn as error:
@@ -191,7 +200,7 @@ def _run(
 
 
 def _splits(data: Dataset, folds: int, seed: int) -> list[Split]:
-    return group_folds(data.labels, data.groups, folds, seed)
+    return group_folds(data.labels, data.groups, folds, seed, keep=FEWEST_PATIENTS - 1)
 
 
 def _truth(data: Dataset, model: Model) -> Truth:

@@ -11,17 +11,22 @@ def groups_per_class(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.bincount(np.unique(groups * n_classes + labels) % n_classes)
 
 
-def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0) -> list[Split]:
-    """Training and test rows of each fold; fewer folds if there are fewer groups.
+def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0, keep: int = 1) -> list[Split]:
+    """Training and test rows of each fold. Groups are shuffled, sorted by their rarest class and size, and dealt out.
 
-    Groups are shuffled, sorted by their rarest class and by size, and dealt in turn. So a class with two groups or more
-    is in every training set, which scikit-learn's `StratifiedGroupKFold` does not promise.
+    Every training set has `keep` groups of each class that can spare one, which `StratifiedGroupKFold` does not
+    promise; that may take more folds than were asked for. Too few groups give fewer.
     """
     labels, groups = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
-    rarity = np.argsort(np.argsort(groups_per_class(labels, groups), kind="stable"))
-    sizes = np.bincount(groups)
-    rarest = np.full(len(sizes), len(rarity))
-    np.minimum.at(rarest, groups, rarity[labels])
-    order = np.lexsort([np.random.default_rng(seed).random(len(sizes)), -sizes, rarest])
-    folds = (np.argsort(order) % n_folds)[groups]
-    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+    counts, sizes = groups_per_class(labels, groups), np.bincount(groups)
+    rarest = np.full(len(sizes), len(counts))
+    np.minimum.at(rarest, groups, np.argsort(np.argsort(counts, kind="stable"))[labels])
+    places = np.argsort(np.lexsort([np.random.default_rng(seed).random(len(sizes)), -sizes, rarest]))[groups]
+    pairs = np.unique(places * len(counts) + labels)
+    while True:
+        tested = np.zeros((n_folds, len(counts)), dtype=int)
+        np.add.at(tested, (pairs // len(counts) % n_folds, pairs % len(counts)), 1)
+        if (counts - tested >= np.minimum(keep, counts - 1)).all():
+            folds = places % n_folds
+            return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+        n_folds += 1

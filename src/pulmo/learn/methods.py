@@ -101,7 +101,7 @@ def aimdp(lesson: Lesson) -> BaseEstimator:
     """Whale selection, then the classifier selector."""
     if lesson.smallest_class < 2 or lesson.rows.shape[1] < 2:
         return best_classifier(lesson)
-    sample = lesson.sample(len(lesson.equal_priors) * max(50, np.bincount(lesson.labels).min()))
+    sample = lesson.sample(len(lesson.equal_priors) * int(np.clip(np.bincount(lesson.labels).min(), 50, SVM_ROWS)))
     # Discriminant analysis sees redundancy, but needs several rows a feature.
     tall = len(sample.rows) >= 4 * sample.rows.shape[1] and sample.rows.shape[1] <= 64
     judge = LinearDiscriminantAnalysis() if tall else GaussianNB(var_smoothing=1e-2)
