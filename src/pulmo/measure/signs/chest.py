@@ -1,0 +1,99 @@
+"""A scan and its masks in millimetres, which for pictures are estimated, and the slices worth a look."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pulmo.scan.types import Masks, Scan, Side
+
+AIR_HU, TISSUE_HU = -1000, 40
+
+_STEP_MM = 4.0  # between the slices that are searched
+_SLAB_MM = 2.0  # thinner slices are averaged up to this, which quietens them
+_LUNGS_WIDTH_MM, _BODY_WIDTH_MM, _LUNGS_HEIGHT_MM = 260, 370, 250  # of a usual adult
+
+
+@dataclass(frozen=True, eq=False)
+class Chest:
+    scan: Scan
+    masks: Masks
+    pixel_mm: NDArray[np.float64]  # by slice: a pixel's height and width
+    positions_mm: NDArray[np.float64] | None  # by slice; None for pictures that are not one continuous run
+    slice_mm: float  # 0 without positions
+    midline: float | None = None  # the column between the lungs of a volume
+
+    @classmethod
+    def of(cls, scan: Scan, masks: Masks) -> "Chest":
+        count = len(scan.axial)
+        if spacing := scan.spacing:
+            pixel_mm = np.tile([spacing.row_mm, spacing.column_mm], (count, 1))
+            return cls(scan, masks, pixel_mm, spacing.positions_mm, spacing.slice_mm, _midline(masks.lungs))
+        widths_px = np.array([[picture.columns] * 2 for picture in scan.pictures])
+        pixel_mm = _picture_width_mm(scan, masks) / widths_px
+        if count == 1 or len(scan.stacks) > 1:
+            return cls(scan, masks, pixel_mm, None, 0)
+        slice_mm = min(_STEP_MM + 1, _LUNGS_HEIGHT_MM / max(1, np.count_nonzero(masks.lungs.max(axis=(1, 2)))))
+        return cls(scan, masks, pixel_mm, np.arange(count) * slice_mm, slice_mm, _midline(masks.lungs))
+
+    @property
+    def is_volume(self) -> bool:
+        return self.positions_mm is not None
+
+    @property
+    def stride(self) -> int:
+        return max(1, int(_STEP_MM / self.slice_mm + 0.01)) if self.is_volume else 1
+
+    @property
+    def searched(self) -> range:
+        """The slices that are searched. Each stands for `stride` slices."""
+        count = len(self.scan.axial)
+        return range(min(self.stride, count) // 2, count, self.stride)
+
+    def stood_for(self, index: int) -> range:
+        first, count = max(0, index - self.stride // 2), len(self.scan.axial)
+        return range(first, count if index == self.searched[-1] else first + self.stride)
+
+    def offsets_mm(self, index: int) -> NDArray[np.float64]:
+        """How far each slice of a volume lies from this one."""
+        assert self.positions_mm is not None
+        return self.positions_mm - self.positions_mm[index]
+
+    def hu(self, index: int, box: tuple[slice, ...], grid_mm: float) -> NDArray[np.float32]:
+        """Part of a slice, on a grid of square pixels."""
+        slices = max(1, round(_SLAB_MM / self.slice_mm - 0.01)) if self.is_volume else 1
+        slab = self.scan.axial[max(0, index - (slices - 1) // 2) : index + slices // 2 + 1, *box]
+        image = slab[0].astype(np.float32) if len(slab) == 1 else slab.mean(axis=0, dtype=np.float32)
+        height, width = np.rint(grid_mm / self.pixel_mm[index]).clip(1).astype(int)
+        if height * width > 1:  # an even box shifts the image, unless it is made odd with halves at both ends
+            image = cv2.sepFilter2D(image, -1, _box_weights(width), _box_weights(height))
+        return cv2.resize(image, self._size(index, image, grid_mm))
+
+    def regridded(self, labels: NDArray[np.uint8], index: int, grid_mm: float) -> NDArray[np.uint8]:
+        """Part of a slice's mask, on the same grid as `hu`."""
+        return cv2.resize(labels, self._size(index, labels, grid_mm), interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def _size(self, index: int, part: NDArray, grid_mm: float) -> list[int]:
+        return np.rint(part.shape * self.pixel_mm[index] / grid_mm).clip(1).astype(int).tolist()[::-1]
+
+
+def _midline(lungs: NDArray[np.uint8]) -> float | None:
+    sides = lungs[:: max(1, len(lungs) // 16), ::4]
+    right, left = (np.flatnonzero((sides == side).any(axis=(0, 1))) for side in Side)
+    return float(right[0] + left[-1]) / 2 if len(right) and len(left) else None
+
+
+def _box_weights(length: int) -> NDArray:
+    return np.convolve(np.ones(length) / length, [1] if length % 2 else [0.5, 0.5])
+
+
+def _picture_width_mm(scan: Scan, masks: Masks) -> float:
+    """How much the pictures span, if neither the lungs nor the body are anywhere wider than usual."""
+    widths_mm = []
+    for hu, lungs, picture in zip(scan.axial, masks.lungs, scan.pictures, strict=True):
+        _, top, width, height = cv2.boundingRect(lungs)
+        if width:
+            body = np.count_nonzero(hu[top + height // 2] > -500) + np.count_nonzero(lungs[top + height // 2])
+            widths_mm.append(picture.columns * min(_LUNGS_WIDTH_MM / width, _BODY_WIDTH_MM / max(body, 1)))
+    return min(widths_mm, default=_BODY_WIDTH_MM)

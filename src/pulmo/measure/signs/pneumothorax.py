@@ -1,0 +1,139 @@
+"""Air in the pleural space: as dark as air, without vessels, spread along the chest wall, ending sharply on lung."""
+
+from typing import NamedTuple
+
+import cc3d
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pulmo.measure.signs.chest import Chest
+from pulmo.measure.signs.shapes import Mask, Piece, closed, depth, disc, grown, hull, opened, pieces, shrunk
+from pulmo.measure.signs.types import Spot
+from pulmo.scan.types import Side
+from pulmo.threads import threaded
+
+_GRID_MM = 2
+_AIR_HU, _WALL_HU = -955, -250
+_LEAST_MM2 = 100
+_LEAST_WALL_MM, _LEAST_FACING_MM = 36, 30
+_LEAST_STEP_HU = {"volume": 70, "picture": 100}
+_MOST_MARKS = 0.015
+_HEMITHORAX_MM2 = 4800
+
+
+class Pocket(NamedTuple):
+    """Free air against the chest wall, in one slice."""
+
+    spot: Spot
+    air: Mask  # the whole slice, on the coarse grid
+    is_sure: bool  # by this slice alone
+
+
+def remove_pneumothorax(chest: Chest) -> list[Spot]:
+    """Take the air out of the masks, and say where it is in every slice."""
+    pockets = [each for found in threaded(lambda index: _pockets(chest, index), chest.searched) for each in found]
+    if not any(pocket.is_sure for pocket in pockets):
+        return []
+    pockets = _continuing(chest, pockets) if chest.is_volume else [each for each in pockets if each.is_sure]
+    by_slice = {
+        pocket.spot.slice: [each for each in pockets if each.spot.slice == pocket.spot.slice] for pocket in pockets
+    }
+    return [spot for spots in threaded(lambda own: _remove(chest, own), by_slice.values()) for spot in spots]
+
+
+def _pockets(chest: Chest, index: int) -> list[Pocket]:
+    hu = chest.hu(index, np.s_[:, :], _GRID_MM)
+    sides, lesions = (chest.regridded(mask[index], index, _GRID_MM) for mask in chest.masks)
+    # The median sees through noise; the second test keeps vessels and the pleural line, which the median erases.
+    air = opened((cv2.medianBlur(hu, 3) < _AIR_HU) & (hu < _AIR_HU + 40), 1)
+    pockets = []
+    for piece in pieces(air, _LEAST_MM2 / _GRID_MM**2, 10, margin=6):
+        is_outdoors = piece.mask[[0, -1]].any() or piece.mask[:, [0, -1]].any()
+        if is_outdoors and np.mean(piece.of(sides) > 0) < 0.8:
+            continue
+        own = np.zeros_like(air)
+        own[piece.box] = piece.mask
+        on_wall = _on_wall(piece, hu, own | (sides > 0))
+        if on_wall.sum() >= 5:
+            least_step_hu = _LEAST_STEP_HU["volume" if chest.scan.spacing else "picture"]
+            is_sure = _is_pleural(piece, on_wall, hu, sides, lesions, least_step_hu)
+            pockets.append(Pocket(_spot(chest, index, piece, sides), own, is_sure))
+    return pockets
+
+
+def _on_wall(piece: Piece, hu: NDArray, chest_cavity: Mask) -> Mask:
+    """The part of its rim that lies on the chest wall, which is the hull around all lung and air."""
+    walled = cv2.dilate(hu[piece.box], disc(5)) > _WALL_HU
+    return piece.around(0, 1) & walled & ~shrunk(hull(chest_cavity), 2)[piece.box]
+
+
+def _is_pleural(piece: Piece, on_wall: Mask, hu: NDArray, sides: NDArray, lesions: NDArray, least_step_hu: int) -> bool:
+    whole = closed(np.pad(piece.mask, 4), 4)[4:-4, 4:-4]  # with any vessels that run through it
+    rim = grown(whole, 1) & ~whole
+    if on_wall.sum() * _GRID_MM < _LEAST_WALL_MM or on_wall.sum() < 0.3 * rim.sum():
+        return False
+    near, air_hu = hu[piece.box], np.median(piece.of(hu))
+    noise_hu = 1.5 * np.median(abs(piece.of(hu) - air_hu))
+    core = near[shrunk(whole, 2) | shrunk(piece.mask, 1)]
+    if np.mean(core > air_hu + max(50, 5 * noise_hu)) > _MOST_MARKS:
+        return False
+
+    # Emphysema fades into the lung. Here the lung, or the pleural line, is denser all along the edge.
+    bare = rim & (cv2.dilate(near, disc(5)) <= _WALL_HU)
+    if bare.sum() > 5 and np.percentile(cv2.dilate(near, disc(3))[bare], 15) < air_hu + least_step_hu:
+        return False
+    # Gas in the bowel has a wall between it and aerated lung.
+    lung = opened((sides[piece.box] > 0) & ~grown(whole, 1), 1)
+    facing = bare & grown(lung, 2) | rim & ~on_wall & grown(lung & (lesions[piece.box] > 0), 2)
+    return bool(facing.sum() * _GRID_MM >= _LEAST_FACING_MM) or _fills_hemithorax(piece, sides)
+
+
+def _fills_hemithorax(piece: Piece, sides: NDArray) -> bool:
+    """A lung that has collapsed entirely leaves a hollow curve of air, level with the other lung."""
+    others = sides.copy()
+    others[piece.box][grown(piece.mask, 3)] = 0
+    lesser, greater = sorted(np.count_nonzero(others == side) for side in Side)
+    if min(piece.area, greater) * _GRID_MM**2 < _HEMITHORAX_MM2 or lesser > greater / 3:
+        return False
+    _, top, _, height = cv2.boundingRect(others)
+    return top < piece.row < top + height and piece.area < 0.9 * np.count_nonzero(hull(piece.mask))
+
+
+def _spot(chest: Chest, index: int, piece: Piece, sides: NDArray) -> Spot:
+    _, half_gap, _, (column, row) = cv2.minMaxLoc(depth(piece.mask))
+    at = np.array([piece.box[0].start + row, piece.box[1].start + column])
+    at = (at + 0.5) * _GRID_MM / chest.pixel_mm[index] - 0.5
+    # By position: a network that has never seen a collapsed lung may give it either side.
+    midline = chest.midline or chest.scan.pictures[index].columns / 2 if chest.scan.pictures else chest.midline
+    side = Side.LEFT if at[1] > (midline or chest.scan.axial.shape[2] / 2) else Side.RIGHT
+    return Spot(index, *at.tolist(), side, (2 * half_gap + 1) * _GRID_MM, 0)
+
+
+def _continuing(chest: Chest, pockets: list[Pocket]) -> list[Pocket]:
+    """The pockets that join up with at least two sure ones."""
+    layers = [chest.searched.index(pocket.spot.slice) for pocket in pockets]
+    air = np.zeros((len(chest.searched), *pockets[0].air.shape), bool)
+    for layer, pocket in zip(layers, pockets, strict=True):
+        air[layer] |= pocket.air
+    parts = cc3d.connected_components(air, connectivity=26)
+    owners = [parts[layer][pocket.air][0] for layer, pocket in zip(layers, pockets, strict=True)]
+    sure = np.bincount(owners, [pocket.is_sure for pocket in pockets])
+    return [pocket for pocket, owner in zip(pockets, owners, strict=True) if sure[owner] >= 2]
+
+
+def _remove(chest: Chest, pockets: list[Pocket]) -> list[Spot]:
+    """Outline one searched slice's air on the scan's own grid, in all the slices that it stands for."""
+    spots = []
+    for pocket in pockets:
+        size = chest.scan.axial.shape[:0:-1]
+        near = cv2.resize(grown(pocket.air, 3).view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        rim_px = max(1, round(2 / chest.pixel_mm[pocket.spot.slice].mean()))  # part air and part wall
+        for index in chest.stood_for(pocket.spot.slice):
+            air = opened(near & (cv2.GaussianBlur(chest.scan.axial[index], (5, 5), 0) < _AIR_HU + 10), 1)
+            air = grown(closed(air, 2), rim_px)
+            for mask in chest.masks:
+                mask[index][air] = 0
+            area_mm2 = np.count_nonzero(air & (chest.scan.axial[index] < -500)) * chest.pixel_mm[index].prod()
+            spots.append(pocket.spot._replace(slice=index, area_mm2=area_mm2))
+    return spots
