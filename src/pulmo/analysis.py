@@ -1,19 +1,26 @@
 """The pipeline: a scan in, an `Analysis` out. Every interface calls it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pulmo
-from pulmo import models
 from pulmo.diagnose.features import Description, features, shortcuts
+from pulmo.diagnose.opinion import full_prior
+from pulmo.diagnose.verdict import diagnose, shows_enough
+from pulmo.engines import OptionalPath, make_engine
+from pulmo.measure.figures import Measurements
+from pulmo.measure.signs import Inspection, inspect, signs
 from pulmo.measure.volumes import measure
 from pulmo.result import Grid, Result, Versions
 from pulmo.scan.hounsfield import require_hu
 from pulmo.scan.reading import read_scan
 from pulmo.scan.types import LabelMap, Lesion, Masks, Scan, Side
 from pulmo.segment import cnn
-from pulmo.segment.plausibility import assess
+from pulmo.segment.plausibility import Coverage, assess
+
+Study = Scan | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,46 +33,82 @@ class Analysis:
     lesions: LabelMap
 
     def __repr__(self) -> str:
-        return f"Analysis({self.result.involvement.percent:.1f}% involved, {self.scan})"
+        return f"Analysis({self.result.involvement.percent:.1f}% involved, {self.result.diagnosis.label}, {self.scan})"
 
 
-def describe_study(study: Scan | str | os.PathLike[str]) -> Description:
-    """What `pulmo train` learns from."""
-    analysis = analyze(study)
-    masks = Masks(analysis.lungs.axial, analysis.lesions.axial)
-    return Description(features(analysis.scan, masks, analysis.result), shortcuts(analysis.scan, masks))
+class Examination(NamedTuple):
+    masks: Masks
+    coverage: Coverage
+    warnings: list[str]
+    inspection: Inspection
+    figures: Measurements
 
 
 def analyze(
-    study: Scan | str | os.PathLike[str],
+    study: Study,
     *,
+    engine: str = "cnn",
     series: str | int | None = None,
     patient_id: str | None = None,
+    clinical: OptionalPath = None,
+    model: OptionalPath = None,
+    patterns: OptionalPath = None,
+    prior: Mapping[str, float] | None = None,
     progress: Callable[[str], object] = lambda stage: None,
 ) -> Analysis:
-    """Segment and measure a chest CT: a `Scan`, or any path that `read_scan` takes.
+    """Segment, measure and classify a chest CT: a `Scan`, or any path that `read_scan` takes.
 
-    `patient_id` replaces the scan's own. `progress` is called with the name of each stage.
+    The options are those of `pulmo analyze`. `progress` is called with the name of each stage.
     Raises `InputError` if the input is not a readable chest CT.
     """
     progress("Reading")
+    reader = make_engine(engine, model, patterns)
+    prior = full_prior(prior, reader.classes)
     scan = study if isinstance(study, Scan) else read_scan(study, series)
-    if not scan.pictures:
-        require_hu(scan.hu, scan.name)
+    patient_id = patient_id or scan.source.patient_id
+    if clinical:
+        from pulmo.clinical.patients import read_patient
+        from pulmo.diagnose.labs import weigh
 
-    progress("Segmenting")
-    masks = cnn.segment(scan)
-    coverage, warnings = assess(scan, masks)
+    patient = read_patient(clinical, patient_id) if clinical else None
 
-    progress("Measuring")
+    progress("Segmenting and measuring")
+    masks, coverage, warnings, inspection, figures = examine(scan, reader.segment)
+    inspection.not_assessed.update(reader.blind_to)
+    seen = signs(inspection, figures)
+    named = signs(inspection, figures, patient.signs) if patient else seen
+
+    progress("Classifying")
+    is_whole = shows_enough(scan, masks, coverage)
+    diagnosis = diagnose(reader.opinion(scan, masks, figures, seen), prior, figures.involvement, named, is_whole)
+    is_clear = is_whole and diagnosis.rsna_category == "negative"
     result = Result(
-        **dict(measure(scan, masks)),
-        versions=Versions(pulmo=pulmo.__version__, models={"segmentation": models.version(cnn.MODEL)}),
-        patient_id=patient_id or scan.source.patient_id,
+        **dict(figures) | ({"effusion": None} if "pleural_effusion" in reader.blind_to else {}),
+        signs=named,
+        diagnosis=diagnosis,
+        clinical=weigh(patient, diagnosis.probabilities, prior, is_clear) if patient else None,
+        versions=Versions(pulmo=pulmo.__version__, engine=engine, models=reader.versions),
+        patient_id=patient_id,
         source=scan.source,
         grid=Grid.of(scan),
         approximate=bool(scan.pictures),
         coverage=coverage,
-        warnings=(*warnings, *scan.warnings),
+        warnings=(*warnings, *scan.warnings, *(patient.table.notes if patient else ())),
     )
     return Analysis(result, scan, LabelMap(masks.lungs, Side, scan), LabelMap(masks.lesions, Lesion, scan))
+
+
+def examine(scan: Scan, segment: Callable[[Scan], Masks] = cnn.segment) -> Examination:
+    if not scan.pictures:
+        require_hu(scan.hu, scan.name)
+    masks = segment(scan)
+    coverage, warnings = assess(scan, masks)
+    inspection = inspect(scan, masks)
+    return Examination(masks, coverage, warnings, inspection, measure(scan, masks))
+
+
+def describe_study(study: Study) -> Description:
+    """What a classifier is trained on."""
+    scan = study if isinstance(study, Scan) else read_scan(study)
+    masks, _, _, inspection, figures = examine(scan)
+    return Description(features(scan, masks, figures, signs(inspection, figures)), shortcuts(scan, masks))

@@ -4,7 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from pulmo.measure.figures import Measurements
+from pulmo.diagnose.labs import Clinical
+from pulmo.diagnose.verdict import Diagnosis
+from pulmo.measure.figures import Effusion, Measurements
+from pulmo.measure.signs import Sign
 from pulmo.record import Record, Rounded
 from pulmo.scan.types import Lesion, Scan, Side, Source
 from pulmo.segment.plausibility import Coverage
@@ -14,6 +17,7 @@ NOTICE = "Research software, not a medical device. It is no reason to withhold o
 
 class Versions(Record):
     pulmo: str
+    engine: str
     models: dict[str, str]
 
 
@@ -36,6 +40,10 @@ class Grid(Record):
 
 class Result(Measurements):
     schema_version: Literal[1] = 1
+    effusion: Effusion | None  # type: ignore[assignment]  # None from an engine that can't see it
+    signs: dict[str, Sign]
+    diagnosis: Diagnosis
+    clinical: Clinical | None
     patient_id: str | None
     approximate: bool
     coverage: Coverage

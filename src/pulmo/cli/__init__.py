@@ -8,12 +8,16 @@ import typer
 import pulmo
 from pulmo.cli.analyze import analyze
 from pulmo.cli.demo import demo
+from pulmo.cli.evaluate import evaluate
+from pulmo.cli.predict import predict
+from pulmo.cli.recalibrate import recalibrate
 from pulmo.cli.terminal import say
+from pulmo.cli.train import train
 from pulmo.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(analyze)
-app.command()(demo)
+for _command in (demo, analyze, predict, recalibrate, train, evaluate):
+    app.command()(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -7,10 +7,13 @@ from typer import Argument, Option
 
 import pulmo
 from pulmo.cli.terminal import progress, say
+from pulmo.errors import InputError
 from pulmo.writing import require_writable
 
 if TYPE_CHECKING:
     from pulmo import Analysis, Scan
+
+EngineOption = Annotated[str, Option(metavar="cnn|hopfield", help="What finds the lungs and lesions.")]
 
 
 def analyze(
@@ -18,9 +21,25 @@ def analyze(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report, result and masks.")],
     series: Annotated[str | None, Option(metavar="ID", help="A DICOM series number or UID.")] = None,
     patient_id: Annotated[str | None, Option(metavar="ID", help="Shown in place of the scan's own.")] = None,
+    engine: EngineOption = "cnn",
+    clinical: Annotated[Path | None, Option(metavar="TABLE", help="The patient's labs, swab and signs.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="A classifier from `pulmo train`.")] = None,
+    patterns: Annotated[Path | None, Option(metavar="DIR", help="Example images for the Hopfield engine.")] = None,
+    prior: Annotated[
+        list[str] | None, Option(metavar="CLASS=SHARE", help="Such as covid19=0.05; the other classes share the rest.")
+    ] = None,
 ) -> None:
-    """Measure the lung lesions in a chest CT and write a report."""
-    analyze_into(out, study, series=series, patient_id=patient_id)
+    """Measure and classify the lung lesions in a chest CT, and write a report."""
+    options = {"engine": engine, "clinical": clinical, "model": model, "patterns": patterns, "prior": _shares(prior)}
+    analyze_into(out, study, series=series, patient_id=patient_id, **options)
+
+
+def _shares(texts: list[str] | None) -> dict[str, float]:
+    try:
+        pairs = (each.split("=") for text in texts or () for each in text.split(","))
+        return {name.strip(): float(share) for name, share in pairs}
+    except ValueError:
+        raise InputError("--prior", "it is not a list of CLASS=SHARE", "Write it as covid19=0.05,other=0.3") from None
 
 
 def analyze_into(out: Path, study: "Path | Scan", **options: Any) -> "Analysis":

@@ -1,5 +1,6 @@
 """One patient as the numbers that a classifier reads."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
@@ -10,8 +11,15 @@ from pulmo.diagnose.canonical import canonical, chosen_slices
 from pulmo.diagnose.encoder import encoder_features
 from pulmo.diagnose.patterns import load_features, pattern_features
 from pulmo.measure.figures import Measurements
+from pulmo.measure.signs import Sign
 from pulmo.scan.types import Masks, Scan
 from pulmo.segment.cnn import MODEL
+
+_SIGNS = (
+    *("crazy_paving", "septal_thickening", "fibrous_stripes", "honeycombing", "air_bronchogram"),
+    *("vessel_thickening", "cavity", "nodule_or_mass", "emphysema", "pneumothorax"),
+)
+_STATUSES = {"present": 1.0, "not detected": 0.0, "not assessed": np.nan}
 
 
 class Description(NamedTuple):
@@ -24,9 +32,10 @@ def recipe() -> str:
     return f"ct/1/{models.version(MODEL)}"
 
 
-def features(scan: Scan, masks: Masks, figures: Measurements) -> dict[str, float]:
+def features(scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign]) -> dict[str, float]:
     slices = canonical(scan, masks)
-    return load_features(figures) | pattern_features(slices) | encoder_features(slices)
+    found = {signs[key].name.lower(): _STATUSES[signs[key].status] for key in _SIGNS}
+    return load_features(figures) | pattern_features(slices) | found | encoder_features(slices)
 
 
 def shortcuts(scan: Scan, masks: Masks) -> dict[str, dict[str, float]]:

@@ -1,8 +1,16 @@
 """A result in words, for the page and the terminal alike."""
 
+from pulmo.diagnose.verdict import Diagnosis
 from pulmo.measure.figures import Involvement
 from pulmo.result import Result
 
+_CLASS_NAMES = {"covid19": "COVID-19", "other": "Other disease", "normal": "Normal", "indeterminate": "Indeterminate"}
+_VERDICTS = {
+    "covid19": "Most like COVID-19 pneumonia",
+    "other": "Most like a lung disease other than COVID-19",
+    "normal": "No pneumonia-like opacity or other listed finding detected",
+}
+_SAID = ("ground_glass", "consolidation", "pleural_effusion", "bilateral", "peripheral", "multifocal")
 _MOSTLY_PERCENT = 65
 _ONE_SIDED_SHARE = 0.05  # of the opacity, below which the other lung isn't mentioned
 
@@ -29,15 +37,37 @@ def summary(result: Result) -> list[str]:
     grade = f" ({result.severity.grade})" if result.severity.grade else ""
     volume = f" Lung volume {number(result.lungs.volume_ml)} mL." if result.lungs.volume_ml else ""
     patient = [f"Patient {result.patient_id}"] if result.patient_id else []
-    source = result.source
+    source, clinical = result.source, result.clinical
+    chances = ", ".join(f"{class_name(name)} {chance(each)}" for name, each in result.diagnosis.probabilities.items())
     series = [f"Series {source.series.id} was read: {source.chosen_because}."] if source.series else []
     return [
         *patient,
+        *alerts(result),
         *(series if source.other_series else []),
         f"{headline(result)}{grade}.{volume}",
         description(result),
+        f"Pattern: {verdict(result.diagnosis)} ({chances}). CT can neither confirm nor exclude an infection.",
+        *([f"With the laboratory: {clinical.summary} {clinical.next_step}"] if clinical else []),
         *(f"Note: {warning}" for warning in result.warnings),
     ]
+
+
+def alerts(result: Result) -> list[str]:
+    return [
+        ", ".join(filter(None, (f"URGENT: possible {sign.name.lower()}", sign.place, sign.extent))) + ". Review now."
+        for sign in result.signs.values()
+        if sign.urgent
+    ]
+
+
+def class_name(name: str) -> str:
+    return _CLASS_NAMES.get(name, name)
+
+
+def verdict(diagnosis: Diagnosis) -> str:
+    if diagnosis.withheld_because:
+        return f"Indeterminate, since {diagnosis.withheld_because}"
+    return _VERDICTS.get(diagnosis.label, f"Most like {diagnosis.label}")
 
 
 def headline(result: Result) -> str:
@@ -56,9 +86,14 @@ def description(result: Result) -> str:
     else:
         floor = percent(result.severity.noise_floor_percent)
         sentences = [f"What was marked, {percent(involvement.percent)}, is within the noise of the method ({floor})"]
-    if fluid := {side: own for side, own in result.effusion.by_side.items() if own.percent}:
+    if result.effusion and result.signs["pleural_effusion"].status == "present" and result.effusion.percent:
+        fluid = {side: own for side, own in result.effusion.by_side.items() if own.percent}
         amounts = (side + (f" ({number(own.volume_ml)} mL)" if own.volume_ml else "") for side, own in fluid.items())
         sentences.append("Pleural effusion on the " + " and ".join(amounts))
+    if others := [
+        sign.name.lower() for key, sign in result.signs.items() if sign.status == "present" and key not in _SAID
+    ]:
+        sentences.append("Possibly also: " + ", ".join(others))
     return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
 
