@@ -28,6 +28,7 @@ YES_NO = codes(
 )
 POINT_ONLY = "point, if any"  # a table that shows no decimal mark: `1.250` is a decimal, and `1,250` unclear
 
+_JUST = 1e-5  # keeps the age `<18` a child's, and the coma scale `<15` under 15
 _BOUND = re.compile(r"^(?:[<>]=?|[≤≥])\s*")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")  # noqa: RUF001
 _NUMBER = {
@@ -64,7 +65,7 @@ def decimal_mark(cell: str) -> str | None:
 
 
 def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numbers:
-    """A bound such as `<0.1` is read as the bound itself. `table_mark` settles a column that proves no mark."""
+    """A bound such as `<0.1` is read as just inside it. `table_mark` settles a column that proves no mark."""
     distinct = dict.fromkeys(column)
     plain = _plain_numbers([cell for cell in distinct if cell])
     if plain is not None:
@@ -87,6 +88,8 @@ def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numb
 def coded(column: Sequence[str], words: Mapping[str, float]) -> Numbers:
     """Words as numbers, such as `YES_NO`."""
     meanings = MISSING | dict(words)
+    if "+" in words and "+" in map(word, set(column)):
+        meanings["-"] = 0.0  # elsewhere a dash is a gap
     return _looked_up(column, {cell: meanings.get(word(cell), math.inf) for cell in set(column)})
 
 
@@ -116,7 +119,9 @@ def _number(cell: str, mark: str) -> float:
     digits = _digits(cell)
     if not _NUMBER[mark].fullmatch(digits):
         return math.nan if word(cell) in MISSING else math.inf
-    return float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
+    value = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
+    bound = _BOUND.match(word(cell))
+    return value * {"<": 1 - _JUST, ">": 1 + _JUST}.get(bound[0].strip() if bound else "", 1)
 
 
 def _looked_up(column: Sequence[str], meanings: dict[str, float]) -> Numbers:

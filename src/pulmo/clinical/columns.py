@@ -46,8 +46,10 @@ class ColumnReader:
             remedy = "If it is C-reactive protein, name it as in 'crp [mg/L]'; for a swab write positive or negative"
             raise InputError(self.grid.source, cause, remedy)
         expected = {"sex": "male or female", "pcr": "positive or negative"}.get(name, "yes or no")
-        if set(numerals) - set(codes) or (numerals and self.meanings[index].unknown_unit):
-            cause = f"column '{header}' holds codes, such as {numerals[-1]}, whose meaning differs between hospitals"
+        reversed_key = re.search(r"0 ?[=:] ?(yes|pos)|1 ?[=:] ?(no|neg)", header.lower())
+        unclear = [each for each in numerals if reversed_key or each not in codes]
+        if unclear := unclear or sorted(words & {"h"} if name == "sex" else ()):  # beside H for hombre, M is mujer
+            cause = f"column '{header}' holds codes, such as {unclear[-1]}, whose meaning differs between hospitals"
             raise InputError(self.grid.source, cause, f"Write {expected}")
         values, unreadable = cells.coded(self.grid.columns[index], codes)
         problems = self._problems(index, unreadable, f"is not {expected}")
@@ -88,28 +90,48 @@ class ColumnReader:
         name, unit, unknown_unit, counted, _ = self.meanings[index]
         quantity, header = QUANTITIES[name], self.grid.header[index]
         choices = list(quantity.units)
-        if np.isnan(values).all():
+        if np.isnan(values).all() or (name in WHITE_CELLS and not np.nanmax(values)):
             return name, unit or choices[0]
         if unknown_unit is not None:
             lacks_kind = name == "d_dimer" and not re.search("feu|ddu", key(header))
             cause = "doesn't say whether it is FEU or DDU" if lacks_kind else f"has the unknown unit '{unknown_unit}'"
         elif unit:
-            is_share = units.spelled(unit) == "%" and name in ("spo2", "hematocrit", "neutrophils_percent")
-            # A spreadsheet stores the cell that it shows as 95% as 0.95.
-            return name, choices[1] if is_share and np.nanmax(values) <= 1 else unit
+            return name, choices[1] if units.spelled(unit) == "%" and self._holds_fractions(index) else unit
         elif name in WHITE_CELLS and any("%" in cell for cell in set(self.grid.columns[index])):
             return f"{name}_percent", next(iter(QUANTITIES[f"{name}_percent"].units))
         elif name in WHITE_CELLS and not counted:
             if self._white_cell_unit:
                 return name + self._white_cell_unit[0], self._white_cell_unit[1]
             cause, choices = "could hold counts or percentages", [*choices, "%"]
-        elif len(choices := units.plausible_units(values, quantity)) == 1 or not np.nanmax(values):
+        elif len(choices := units.plausible_units(values, quantity)) == 1:
             return name, choices[0]
         else:
             cause = "has no unit, and more than one is plausible"
         examples = " or ".join(f"'{name} [{units.spelled(each)}]'".replace(" []", "") for each in choices)
         also = "; urea nitrogen is 'bun [mg/dL]'" if name == "urea" else ""
         raise InputError(self.grid.source, f"column '{header}' {cause}", f"Name it {examples}{also}")
+
+    def _holds_fractions(self, index: int) -> bool:
+        """A spreadsheet stores the cell that it shows as 95% as 0.95. Neutrophils tell that for all white cells."""
+        name = self.meanings[index].name
+        if name == "mchc" or np.nanmax(self._read_numbers(index).values) > 1:
+            return False
+        if not name.endswith("_percent"):
+            return True
+        for anchor in ("neutrophils_percent", "lymphocytes_percent"):
+            values = self._numbers_of(anchor)
+            if (values > 1).any():
+                return False
+            if anchor == "neutrophils_percent" and (values > 0).any():
+                return True
+        if name == "lymphocytes_percent":
+            cause = f"column '{self.grid.header[index]}' never passes 1, so it could hold percentages or fractions"
+            raise InputError(self.grid.source, cause, "Name it 'lymphocytes [fraction]', or give the count")
+        return False
+
+    def _numbers_of(self, name: str) -> Values:
+        found = [index for index, each in self.meanings.items() if each.name == name]
+        return self._read_numbers(found[0]).values if found else np.full(len(self.grid), np.nan)
 
     @cached_property
     def _white_cell_unit(self) -> tuple[str, str] | None:
@@ -118,7 +140,11 @@ class ColumnReader:
             for index, each in self.meanings.items()
             if each.name in WHITE_CELLS and not (each.unit or each.counted or each.unknown_unit)
         }
-        return units.white_cell_unit({name: each for name, each in unlabelled.items() if not np.isnan(each).all()})
+        given = {name: each for name, each in unlabelled.items() if (each > 0).any()}
+        most = (self._numbers_of("neutrophils") + self._numbers_of("lymphocytes"))[self._numbers_of("wbc") > 2]
+        if (most <= 1).any() and not (most > 1).any():  # fractions, which would pass for counts
+            return None
+        return units.white_cell_unit(given)
 
     def _problems(self, index: int, wrong: np.ndarray, verdict: str) -> dict[int, str]:
         column = self.grid.columns[index]

@@ -113,8 +113,9 @@ def _find_header(rows: sheets.Rows, knows: Knows) -> tuple[int, int, int]:
         0 if any(map(cells.is_number, row)) else sum(bool(knows(name)) for name in set(row) if name != "NA")
         for row in head
     ]
-    widest = max(map(len, head))
-    by_shape = next(index for index, row in enumerate(head) if len(row) > 0.7 * widest)
+    widths = [len(row) if 2 * sum(map(cells.is_number, row)) <= len(row) else 0 for row in head]
+    widths = widths if any(widths) else list(map(len, head))
+    by_shape = next(index for index, width in enumerate(widths) if width > 0.7 * max(widths))
     index = known.index(max(known)) if max(known) >= 2 or any(known[: by_shape + 1]) else by_shape
     if known[by_shape] == known[index]:
         index = by_shape

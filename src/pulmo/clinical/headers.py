@@ -25,7 +25,7 @@ class Meaning(NamedTuple):
 def key(text: str) -> str:
     """Letters, digits and `%` alone, so that spacing and punctuation don't matter."""
     text = _words(text).replace("μ", "u").replace("mcg", "ug").replace("mcl", "ul")
-    return re.sub(r"x(?=10)|[^\w%]", "", text)
+    return re.sub(r"[^\w%]", "", text).replace("x10", "10")
 
 
 @cache

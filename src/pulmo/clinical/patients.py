@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from pulmo.clinical.cells import Values
 from pulmo.clinical.columns import Column, ColumnReader
 from pulmo.clinical.grid import Grid, read_grid
 from pulmo.clinical.headers import Meaning, meaning
-from pulmo.clinical.quantities import SIGNS, TEXTS, WHITE_CELLS
+from pulmo.clinical.quantities import CODED, QUANTITIES, SIGNS, TEXTS, WHITE_CELLS
 from pulmo.errors import InputError
 
 _DISPENSABLE = ("sex", "comorbidities")  # often coded or listed in a hospital's own way, and no reason to refuse
@@ -36,6 +36,16 @@ class Patients:
     def __getitem__(self, name: str) -> Values:
         """A known column; all NaN if the table lacks it."""
         return self.values[name] if name in self.values else np.full(len(self), np.nan)
+
+    @property
+    def unknown_columns(self) -> list[str]:
+        return [header for header in self.other if not meaning(header)]
+
+    def problems_by_row(self) -> dict[int, list[str]]:
+        rows: dict[int, list[str]] = {}
+        for row, text in sorted({pair for column in self.problems.values() for pair in column.items()}):
+            rows.setdefault(row, []).append(text)
+        return rows
 
     def problems_in(self, names: Iterable[str]) -> dict[int, str]:
         """By row, the first problem among these columns."""
@@ -64,42 +74,12 @@ def read_patients(path: str | os.PathLike[str], *, lenient: bool = False) -> Pat
     A known column that can't be understood, as when its unit is unclear, raises `InputError`. With `lenient` it is
     noted and joins the `other` columns instead, which suits a model that is trained on the table as it stands.
     """
-    grid = _with_units_row(read_grid(path, meaning))
-    meanings = {index: found for index, header in enumerate(grid.header) if (found := meaning(header))}
-    texts = {name: _text_column(name, grid, meanings) for name in TEXTS}
-    reader = ColumnReader(grid, meanings)
-    columns: dict[int, Column] = {}
-    faults, notes = [], list(grid.notes)
-    for index in (index for index, found in meanings.items() if found.name not in TEXTS):
-        try:
-            column = reader.read(index)
-            _require_agreement(column, index, columns, grid)
-            columns[index] = column
-        except InputError as fault:
-            if lenient or meanings[index].name in _DISPENSABLE:
-                notes.append(f"Not read as {meanings[index].name}: {fault.cause}. {fault.remedy}.")
-            else:
-                faults.append(fault)
-    if faults:
-        earlier = "".join(f"{fault.cause}. {fault.remedy}. Also, " for fault in faults[:8][:-1])
-        raise InputError(path, earlier + faults[:8][-1].cause, faults[:8][-1].remedy)
-
-    values: dict[str, Values] = {}
-    problems: Problems = {}
-    for column in columns.values():
-        _fill(column, values, problems)
-    _derive(values, problems, grid)
-    other: dict[str, int] = {}
-    for index in sorted(set(range(len(grid.header))) - set(columns) - {texts["patient_id"]}):
-        header = grid.header[index]
-        other[f"{header} (column {index + 1})" if header in other else header] = index
-    ids, regimens = ([""] * len(grid) if index is None else grid.texts(index) for index in texts.values())
-    return Patients(grid, ids, values, regimens, other, problems, tuple(notes))
+    return _read(path, (*QUANTITIES, *CODED) if lenient else (*_DISPENSABLE, *SIGNS))
 
 
 def read_patient(path: str | os.PathLike[str], patient_id: str | None) -> Patient:
     """The one row with this id. Raises `InputError` if there is none or several, or if it has an impossible value."""
-    table = read_patients(path)
+    table = _read(path, _DISPENSABLE)
     if not any(table.ids):
         raise InputError(path, "it has no patient ids, and a row is never matched by position", "Add 'patient_id'")
     if not patient_id or not patient_id.strip():
@@ -119,6 +99,40 @@ def read_patient(path: str | os.PathLike[str], patient_id: str | None) -> Patien
     return Patient(
         Patients(table.grid.rows(one), table.ids[one], values, table.regimens[one], table.other, {}, table.notes)
     )
+
+
+def _read(path: str | os.PathLike[str], dispensable: Container[str]) -> Patients:
+    grid = _with_units_row(read_grid(path, meaning))
+    meanings = {index: found for index, header in enumerate(grid.header) if (found := meaning(header))}
+    texts = {name: _text_column(name, grid, meanings) for name in TEXTS}
+    reader = ColumnReader(grid, meanings)
+    columns: dict[int, Column] = {}
+    faults, notes = [], list(grid.notes)
+    for index in (index for index, found in meanings.items() if found.name not in TEXTS):
+        try:
+            column = reader.read(index)
+            _require_agreement(column, index, columns, grid)
+            columns[index] = column
+        except InputError as fault:
+            if meanings[index].name in dispensable:
+                notes.append(f"Not read as {meanings[index].name}: {fault.cause}. {fault.remedy}.")
+            else:
+                faults.append(fault)
+    if faults:
+        earlier = "".join(f"{fault.cause}. {fault.remedy}. Also, " for fault in faults[:8][:-1])
+        raise InputError(path, earlier + faults[:8][-1].cause, faults[:8][-1].remedy)
+
+    values: dict[str, Values] = {}
+    problems: Problems = {}
+    for column in columns.values():
+        _fill(column, values, problems)
+    _derive(values, problems, grid)
+    other: dict[str, int] = {}
+    for index in sorted(set(range(len(grid.header))) - set(columns) - {texts["patient_id"]}):
+        header = grid.header[index]
+        other[f"{header} (column {index + 1})" if header in other else header] = index
+    ids, regimens = ([""] * len(grid) if index is None else grid.texts(index) for index in texts.values())
+    return Patients(grid, ids, values, regimens, other, problems, tuple(notes))
 
 
 def _with_units_row(grid: Grid) -> Grid:

@@ -46,10 +46,10 @@ _D_DIMER: dict[str, Conversion] = {  # two fibrinogen-equivalent units (FEU) to 
 # White cells: synonyms, usual count, usual percentage.
 _DIFFERENTIAL = {
     "neutrophils": ("neutrophil|neutro|neut|neu|ne|neutrophile|neutrofili|anc", (0.5, 25), (30, 99)),
-    "lymphocytes": ("lymphocyte|lympho|lymphs|lymph|lym|ly|lymphozyten|linfociti|alc", (0.1, 5), (4, 70)),
+    "lymphocytes": ("lymphocyte|lympho|lymphs|lymph|lym|ly|lymphozyten|linfociti|alc", (0.1, 5), (2.5, 70)),
     "monocytes": ("monocyte|monos|mono|mon|mo|monozyten|monociti", (0.03, 2), (1.5, 25)),
-    "eosinophils": ("eosinophil|eos|eo|eosinophile|eosinofili", (0, 1.5), (0, 15)),
-    "basophils": ("basophil|basos|baso|bas|ba|basophile|basofili", (0, 0.3), (0, 3)),
+    "eosinophils": ("eosinophil|eos|eo|eosinophile|eosinofili", (0.001, 1.5), (0.01, 15)),
+    "basophils": ("basophil|basos|baso|bas|ba|basophile|basofili", (0.001, 0.3), (0.01, 3)),
 }
 WHITE_CELLS = tuple(_DIFFERENTIAL)
 
@@ -60,7 +60,7 @@ QUANTITIES = {
         (0, 122), (0, 122), ("months",)),
     "wbc": Quantity(
         "white cells", "white blood cells|white blood cell|white cells|white cell|white blood|leukocytes|leucocytes"
-        "|leukocyte|leucocyte|leukozyten|leucociti|wcc|tlc", _CELLS, (0.01, 900), (0.2, 150)),
+        "|leukocyte|leucocyte|leukozyten|leucociti|wcc", _CELLS, (0.01, 900), (0.2, 150)),
     **{name: Quantity(name, synonyms, _CELLS, (0, 900), count) for name, (synonyms, count, _) in _DIFFERENTIAL.items()},
     **{f"{name}_percent": Quantity(f"{name} (share)", "", _PERCENT, (0, 100), share, ("fraction",))
        for name, (_, _, share) in _DIFFERENTIAL.items()},
@@ -72,7 +72,7 @@ QUANTITIES = {
     "hemoglobin": Quantity(
         "haemoglobin", "haemoglobin|hgb|hb|hämoglobin|emoglobina", {"g/dL": 1, "g/L": 0.1, "mmol/L": 1.611},
         (1.5, 26), (4, 17)),
-    "hematocrit": Quantity("haematocrit", "haematocrit|hct|hkt|ht|pcv|hämatokrit", _PERCENT, (5, 80), (5, 80)),
+    "hematocrit": Quantity("haematocrit", "haematocrit|hct|hkt|pcv|hämatokrit", _PERCENT, (5, 80), (5, 80)),
     "mcv": Quantity("MCV", "mean corpuscular volume|mean cell volume", {"fL|um3": 1}, (40, 160), (40, 160)),
     "mch": Quantity(
         "MCH", "mean corpuscular hemoglobin|mean corpuscular haemoglobin", {"pg|pg/cell": 1, "fmol": 16.11},
@@ -143,7 +143,7 @@ SIGNS = {
     "air_bronchogram": "air bronchograms",
     "vessel_thickening": "vascular thickening",
     "cavity": "cavities|cavitation",
-    "nodule_or_mass": "nodule|nodules|mass",
+    "nodule_or_mass": "nodule|nodules|lung nodule|lung mass",
     "emphysema": "",
     "pneumothorax": "",
     "lymph_nodes": "lymphadenopathy|enlarged lymph nodes|large lymph nodes",

@@ -1,0 +1,94 @@
+"""The blood models: boosted trees that learn from a kernel model's smoothed labels, on copies with values withheld."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import StratifiedKFold
+
+from pulmo.clinical.blood import CHEMISTRY, KIND, features
+from pulmo.clinical.estimates import chance
+from pulmo.clinical.quantities import WHITE_CELLS
+from pulmo.learn.calibration import calibrate
+from pulmo.learn.convert import convert
+from pulmo.learn.forms import filled
+from pulmo.learn.member import Member, standardise
+from pulmo.learn.model import Model
+from pulmo.learn.pipelines import as_table, scaling
+
+# Values that tables tend to lack together.
+_OPTIONAL = [
+    ["age"],
+    ["male"],
+    ["neutrophils"],
+    ["monocytes"],
+    ["eosinophils"],
+    ["basophils"],
+    ["platelets"],
+    ["hemoglobin"],
+]
+_OPTIONAL += [["monocytes", "eosinophils", "basophils"], ["rbc", "hematocrit"], ["mcv", "mch", "mchc"]]
+_OPTIONAL += [[name] for name in CHEMISTRY]
+_SHARES = [f"{name}_percent" for name in WHITE_CELLS]
+
+
+def with_differential(cohort: pd.DataFrame) -> pd.DataFrame:
+    """Lacking one makes COVID-19 less likely at San Raffaele, which tells of the hospital and not of the patient."""
+    return cohort.dropna(subset=["wbc", "lymphocytes"])
+
+
+def in_tenths(cohort: pd.DataFrame) -> pd.DataFrame:
+    """As from a laboratory that prints no percentages, and counts to one decimal."""
+    return cohort.assign(**dict.fromkeys(_SHARES, np.nan), **{name: cohort[name].round(1) for name in WHITE_CELLS})
+
+
+def _thinned(cohort: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Values go missing by chance alone, so the trees learn to do without them and read nothing into a gap."""
+    copy = cohort.copy()
+    for names in _OPTIONAL:
+        columns = [each for name in names for each in (name, f"{name}_percent") if each in copy]
+        copy.loc[rng.random(len(copy)) < 0.2, columns] = np.nan
+    return copy
+
+
+def _smoothed_labels(cohort: pd.DataFrame) -> np.ndarray:
+    """A swab misses some infections. What the chemistry and similar patients say is a steadier thing to learn."""
+    values = as_table(features(cohort, with_chemistry=True))[1]
+    rows = filled(standardise(values, np.nanmean(values, axis=0), np.nanstd(values, axis=0)))
+    teacher = KernelRidge(kernel="laplacian", gamma=0.5 / rows.shape[1]).fit(rows, 2 * cohort.label - 1)
+    return chance(3 * teacher.predict(rows))
+
+
+def fit(cohort: pd.DataFrame, with_chemistry: bool) -> Model:
+    """Not yet calibrated."""
+    rng = np.random.default_rng(0)
+    copies = [cohort, cohort, in_tenths(cohort), _thinned(cohort, rng), _thinned(in_tenths(cohort), rng)]
+    names, values = as_table(features(pd.concat(copies), with_chemistry))
+    columns, centres, spreads = scaling(values, np.tile(np.arange(len(cohort)), len(copies)))
+    rows, shares = standardise(values[:, columns], centres, spreads), np.tile(_smoothed_labels(cohort), len(copies))
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.06, max_iter=250, max_leaf_nodes=8, min_samples_leaf=20 * len(copies), max_features=0.3,
+        max_bins=63, early_stopping=False, random_state=0,
+    )  # fmt: skip
+    trees.fit(np.vstack([rows, rows]), np.repeat([1, 0], len(rows)), sample_weight=np.r_[shares, 1 - shares])
+    member = Member("boosting", convert(trees, rows)[1], columns, centres, spreads, 1.0, np.zeros(2))
+    prevalence = float(cohort.label.mean())
+    return Model(KIND, tuple(names), ("other", "covid19"), (1 - prevalence, prevalence), (member,))
+
+
+def fit_calibrated(cohort: pd.DataFrame, with_chemistry: bool, n_folds: int = 5) -> Model:
+    """Calibrated out of fold, which also takes the cohort's prevalence out."""
+    evidence = np.zeros((len(cohort), 2))
+    for train, test in StratifiedKFold(n_folds, shuffle=True, random_state=0).split(cohort, cohort.label):
+        evidence[test] = fit(cohort.iloc[train], with_chemistry).evidence(features(cohort.iloc[test], with_chemistry))
+    calibration = calibrate(evidence, cohort.label.to_numpy())
+    return fit(cohort, with_chemistry).recalibrated(calibration.slope, calibration.bias)
+
+
+def train(cohort: pd.DataFrame, elsewhere: pd.DataFrame, with_chemistry: bool) -> Model:
+    """`elsewhere` teaches the model nothing. It measures how much of the evidence holds in another hospital."""
+    model, elsewhere = fit_calibrated(with_differential(cohort), with_chemistry), with_differential(elsewhere)
+    holds = calibrate(model.evidence(features(elsewhere, with_chemistry)), elsewhere.label.to_numpy()).slope
+    return replace(model, notes={"external_slope": round(holds, 2)})
