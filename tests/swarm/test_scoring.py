@@ -138,6 +138,15 @@ def test_fast_path_agrees_in_small_blocks_and_without_room_for_a_kernel(name, mo
     assert_agrees(CLASSIFIERS[name], X, y, make_masks(20, seed=2))
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_neighbours_agree_on_a_long_table_of_repeated_rows(n_classes):
+    X, y = make_table("binary", n_classes, seed=8, n_rows=300)
+    rng = np.random.default_rng(8)
+    rows = rng.zipf(1.2, 1500) % 300
+    labels = np.where(rng.random(1500) < 0.2, rng.integers(n_classes, size=1500), y[rows])
+    assert_agrees(KNeighborsClassifier(), X[rows], labels, make_masks(20, seed=8, count=6))
+
+
 def test_fast_path_imputes_within_folds():
     X, y = make_table("plain", 2, seed=3)
     X[np.random.default_rng(0).random(X.shape) < 0.2] = np.nan

@@ -77,7 +77,7 @@ class ClassifierSelector(ClassifierMixin, BaseEstimator):
             refuse_nan(model, table)
         task = Task.of(next(iter(models.values())), table, labels, groups, self.cv, self.scoring)
 
-        self.fold_scores_ = _cross_validate(models, task)
+        self.fold_scores_ = _cross_validate(models, replace(task, may_calibrate=self.candidates is None))
         self.scores_ = {name: float(scores.mean()) for name, scores in self.fold_scores_.items()}
         self.best_name_ = list(models)[np.nanargmax(np.round(list(self.scores_.values()), 12))]
         best = models[self.best_name_]

@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 
 Split = tuple[np.ndarray, np.ndarray]
+MISSING = ("None", "nan", "<NA>")  # as Python, NumPy and pandas write it
 
 
 def make_splits(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> list[Split]:
@@ -19,6 +20,8 @@ def make_splits(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> li
         raise ValueError(f"y holds one class ({y[0]}); at least two are needed.")
     splitter = check_cv(cv, y, classifier=True)
     check_consistent_length(y, groups)
+    if groups is not None and np.isin(groups.astype(str), MISSING).any():
+        raise ValueError("groups has missing values. Give every row its patient's identifier.")
     if cv is None or isinstance(cv, Integral):
         n_folds = splitter.get_n_splits()
         count, unit = (len(y), "rows") if groups is None else (len(np.unique(groups)), "groups (patients)")

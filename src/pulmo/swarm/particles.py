@@ -35,7 +35,8 @@ def particle_search(
     check_counts(n_particles=n_particles, n_iterations=n_iterations)
     low, high = check_box(lower, upper)
     rng = make_rng(random_state)
-    positions = rng.uniform(low, high, (n_particles, len(low)))
+    strata = rng.random((n_particles, len(low))).argsort(axis=0)  # a Latin hypercube leaves no range unvisited
+    positions = low + (high - low) * (strata + rng.random(strata.shape)) / n_particles
     velocities, top_speed = np.zeros_like(positions), TOP_SPEED * (high - low)
     values = evaluate(objective, positions)
     own_bests, swarm_bests, history = [positions], [positions[values.argmin()]], [values.min()]

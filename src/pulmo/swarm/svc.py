@@ -13,12 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pulmo.swarm.fitting import fit_calibrated, refuse_nan, seeded_classifier
-from pulmo.swarm.particles import particle_search
 from pulmo.swarm.scoring import Race, Task, WeightedAccuracy, tuning_scorer
 from pulmo.swarm.search import Seed, make_rng
-
-LOWEST, HIGHEST = (-5, -15), (15, 3)  # log2 C and log2 gamma
-LATTICE = 0.5  # positions are rounded to this, so that a settling swarm revisits scored points
+from pulmo.swarm.tuning import tune
 
 
 class SwarmSVC(ClassifierMixin, BaseEstimator):
@@ -37,7 +34,7 @@ class SwarmSVC(ClassifierMixin, BaseEstimator):
     cv : int, splitter or iterable of splits
         A number means stratified folds, which keep each group whole if `fit` is given groups.
     scoring : str, callable or None
-        What to tune for, given the uncalibrated SVM. By default accuracy, with rows weighted by `class_weight`.
+        What to tune for. By default accuracy, with rows weighted by `class_weight`.
     n_jobs : int or None
         Cores to use where they help; -1 means all. The result does not depend on it.
     random_state : int, generator or None
@@ -48,7 +45,7 @@ class SwarmSVC(ClassifierMixin, BaseEstimator):
     best_score_ : float
         The search has seen these folds, so the score is optimistic.
     history_ : array of shape (n_iterations + 1,)
-        One less the best score, of the first population and after each iteration.
+        One less the best score, of the first population and after each iteration; the last includes the refinement.
     n_settings_ : int
         Distinct settings tried.
     estimator_ : CalibratedClassifierCV
@@ -89,23 +86,15 @@ class SwarmSVC(ClassifierMixin, BaseEstimator):
         svm = seeded_classifier(Pipeline(steps), rng)
         table, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         refuse_nan(svm, table)
-        task = Task.of(svm, table, labels, groups, self.cv, self.scoring)
+        task = replace(Task.of(svm, table, labels, groups, self.cv, self.scoring), may_calibrate=True)
         self.classes_ = np.unique(labels)
         self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
         if self.scoring is None and self.class_weight is not None:
             task = replace(task, scoring=WeightedAccuracy(self.classes_, self.class_weight_))
 
         with Race(tuning_scorer(task), self.n_jobs) as race:
-            result = particle_search(
-                lambda positions, to_beat: (1 - race.scores(_on_lattice(positions), 1 - to_beat)).round(12),
-                LOWEST,
-                HIGHEST,
-                n_particles=self.n_particles,
-                n_iterations=self.n_iterations,
-                switching=self.switching,
-                random_state=rng,
-            )
-        best = _on_lattice(result.position)
+            result = tune(race, self.n_particles, self.n_iterations, self.switching, rng)
+        best = result.position
         C, gamma = (2.0**best).tolist()
         self.best_params_, self.best_score_ = {"C": C, "gamma": gamma}, float(race.fold_scores(best).mean())
         self.history_, self.n_settings_ = result.history, len(race.cards)
@@ -120,7 +109,3 @@ class SwarmSVC(ClassifierMixin, BaseEstimator):
         """The class of highest probability times class weight."""
         best = (self.predict_proba(X) * self.class_weight_).argmax(axis=1)
         return self.classes_[best]
-
-
-def _on_lattice(positions: np.ndarray) -> np.ndarray:
-    return np.rint(positions / LATTICE) * LATTICE + 0.0  # adding zero turns -0.0 into 0.0, which has other bytes

@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier
 
-from pulmo.swarm.fitting import fit_with_groups, steps_of
+from pulmo.swarm.fitting import fit_calibrated, fit_with_groups, steps_of
 from pulmo.swarm.folds import Split, make_splits
 
 # A fold's score and None; or an upper bound on it and a doubt, which a second call to `score` takes to settle it.
 Verdict = tuple[float, Any]
+CALIBRATION_FOLDS = 3  # within a training fold
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Task:
     groups: np.ndarray | None
     splits: list[Split]
     scoring: Any
+    may_calibrate: bool = False  # whether to give the classifier probabilities if the score asks for them
 
     @classmethod
     def of(cls, estimator: BaseEstimator, X: Any, y: np.ndarray, groups: Any, cv: Any, scoring: Any) -> Self:
@@ -75,8 +77,15 @@ class Scorer:
     def score(self, candidate: np.ndarray, fold: int, doubt: Any = None) -> Verdict:
         task, (train, test) = self.task, self.task.splits[fold]
         model, X = self.configure(candidate)
+        rows, labels, groups = X[train], task.y[train], None if task.groups is None else task.groups[train]
         with np.errstate(divide="ignore", invalid="ignore"):  # a subset may be constant within a fold
-            fit_with_groups(model, X[train], task.y[train], None if task.groups is None else task.groups[train])
+            fit_with_groups(model, rows, labels, groups)
+            try:
+                return float(self.metric(model, X[test], task.y[test])), None
+            except AttributeError:  # the only public sign that a scorer needs `predict_proba`
+                if not task.may_calibrate:
+                    raise
+            model = fit_calibrated(model, rows, labels, make_splits(CALIBRATION_FOLDS, rows, labels, groups))
             return float(self.metric(model, X[test], task.y[test])), None
 
     def configure(self, candidate: np.ndarray) -> tuple[BaseEstimator, Any]:

@@ -82,7 +82,7 @@ class NeighborsScorer(FastScorer):
     def _without_repeats(self, features: np.ndarray, test: np.ndarray, train: np.ndarray) -> tuple[Any, Any, Any]:
         """Distinct test rows; training rows with at most k copies in a class; each test row's place among the first.
 
-        Categorical tables shrink severalfold. Rows with one fingerprint are equal to well within the slack on ties.
+        Categorical tables shrink severalfold. A row is known by its projection on a random direction.
         """
         fingerprints = self.salt[: len(features)] @ features
         _, first, twins = np.unique(fingerprints[test], return_index=True, return_inverse=True)
