@@ -7,16 +7,20 @@ from pulmo.errors import InputError
 
 if TYPE_CHECKING:
     from pulmo.analysis import Analysis, analyze
+    from pulmo.comparison import compare
     from pulmo.report.files import save
     from pulmo.scan.reading import read_scan
     from pulmo.scan.types import LabelMap, Scan
+    from pulmo.stored import load_result
 
 __version__ = "0.1.0"
-__all__ = ["Analysis", "InputError", "LabelMap", "Scan", "analyze", "read_scan", "save"]
+__all__ = ["Analysis", "InputError", "LabelMap", "Scan", "analyze", "compare", "load_result", "read_scan", "save"]
 
 _HOMES = {
     "Analysis": "analysis",
     "analyze": "analysis",
+    "compare": "comparison",
+    "load_result": "stored",
     "save": "report.files",
     "read_scan": "scan.reading",
     "LabelMap": "scan.types",

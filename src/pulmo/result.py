@@ -12,6 +12,7 @@ from pulmo.record import Record, Rounded
 from pulmo.scan.types import Lesion, Scan, Side, Source
 from pulmo.segment.plausibility import Coverage
 
+RESULT = "result.json"
 NOTICE = "Research software, not a medical device. It is no reason to withhold or delay care."
 
 

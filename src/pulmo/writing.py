@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pulmo.errors import InputError
+from pulmo.threads import threaded
 
 
 def require_writable(folder: Path) -> None:
@@ -31,12 +32,10 @@ def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
     with ExitStack() as undo:
         _make_folder(folder, undo)
         staging = undo.enter_context(tempfile.TemporaryDirectory(prefix=".pulmo-", dir=folder))
-        for number, content in enumerate(files.values()):
-            if content is not None:
-                with Path(staging, f"new-{number}").open("wb") as stream:
-                    stream.write(content)
-                    stream.flush()
-                    os.fsync(stream.fileno())
+        staged = [
+            (Path(staging, f"new-{n}"), content) for n, content in enumerate(files.values()) if content is not None
+        ]
+        threaded(lambda each: _write_to_disk(*each), staged)
         with ExitStack() as undo_moves:
             for number, (name, content) in enumerate(files.items()):
                 target, new, old = folder / name, Path(staging, f"new-{number}"), Path(staging, f"old-{number}")
@@ -46,6 +45,13 @@ def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
                     _make_folder(target.parent, undo_moves)
                     undo_moves.callback(new.replace(target).unlink)
             undo_moves.pop_all()
+
+
+def _write_to_disk(path: Path, content: bytes) -> None:
+    with path.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def _make_folder(folder: Path, undo: ExitStack) -> None:

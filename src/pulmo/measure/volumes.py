@@ -13,6 +13,7 @@ from pulmo.threads import threaded
 
 LEVELS = ("upper", "middle", "lower")
 SMALLEST_LESION_ML = 0.1
+_COUNTING_GRID_MM = 1.3
 _LEAST_HEIGHT_FOR_ZONES_MM = 100
 _LUNG = np.s_[..., : Lesion.PLEURAL_EFFUSION]
 _OPACITY = np.s_[..., Lesion.GROUND_GLASS : Lesion.PLEURAL_EFFUSION]
@@ -116,12 +117,14 @@ def _basal_percent(amounts: NDArray) -> float:
 
 
 def _count_lesions(lesions: NDArray[np.uint8], spacing: Spacing) -> int:
+    step = max(1, int(_COUNTING_GRID_MM / max(spacing.row_mm, spacing.column_mm)))
+    lesions = lesions[:, ::step, ::step]
     if not lesions.any():
         return 0
     box = bounds(lesions)
     opacity = lesions[box] - np.uint8(1) < len(OPACITIES)  # 0 wraps round to 255
-    parts, count = cc3d.connected_components(opacity, connectivity=26, return_N=True)
+    parts, count = cc3d.connected_components(opacity, connectivity=26, binary_image=True, return_N=True)
     volumes_ml = np.zeros(count + 1)
-    for plane, inside, voxel_ml in zip(parts, opacity, spacing.voxel_ml[box[0]], strict=True):
+    for plane, inside, voxel_ml in zip(parts, opacity, step**2 * spacing.voxel_ml[box[0]], strict=True):
         volumes_ml += voxel_ml * np.bincount(plane[inside], minlength=count + 1)
     return int(np.count_nonzero(volumes_ml >= SMALLEST_LESION_ML))

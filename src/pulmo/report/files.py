@@ -10,10 +10,11 @@ from pathlib import Path
 from pulmo.analysis import Analysis
 from pulmo.report.masks import mask_files
 from pulmo.report.page import report_page
+from pulmo.result import RESULT
 from pulmo.threads import threaded
 from pulmo.writing import write_files
 
-RESULT, REPORT = "result.json", "report.html"
+REPORT = "report.html"
 
 
 def save(analysis: Analysis, folder: str | os.PathLike[str]) -> list[str]:

@@ -8,8 +8,10 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.dataset import Dataset
-from pydicom.pixels import get_decoder
+from pydicom.filereader import read_dataset
+from pydicom.pixels import as_pixel_options, get_decoder
 
 from pulmo.errors import InputError, refusing_damage
 from pulmo.scan.dicom import codecs
@@ -31,6 +33,7 @@ class Frame:
     file: File
     index: int  # within its file
     header: Dataset
+    pixels_at: int  # where the header ends in the file
     position: NDArray[np.float64]
     directions: NDArray[np.float64]  # along a row, then down a column
     pixel_mm: tuple[float, ...]  # between rows, then between columns
@@ -52,7 +55,7 @@ class Frame:
 def read_frames(file: File) -> list[Frame]:
     """The CT slices in a file, from its header. Raises `InputError`, saying what it is, if it has none."""
     with refusing_damage(file, "DICOM"):
-        header = _dataset(file, stop_before_pixels=True)
+        header, pixels_at = _header(file)
         modality = header.get("Modality") or "CT"
         if modality in _MODALITIES:
             raise InputError(file, f"it is {_MODALITIES[modality]}, not a CT", _CT_REMEDY)
@@ -68,26 +71,25 @@ def read_frames(file: File) -> list[Frame]:
         shared = header.get("SharedFunctionalGroupsSequence") or []
         per_frame = header.get("PerFrameFunctionalGroupsSequence")
         if per_frame:
-            return [_frame(file, index, header, [own, *shared]) for index, own in enumerate(per_frame)]
+            return [_frame(file, index, header, pixels_at, [own, *shared]) for index, own in enumerate(per_frame)]
         if int(header.get("NumberOfFrames") or 1) > 1:
             raise InputError(file, "its frames have no positions of their own", _CT_REMEDY)
-        return [_frame(file, 0, header, [])]
+        return [_frame(file, 0, header, pixels_at, [])]
 
 
 def decode(frames: list[Frame]) -> Iterator[NDArray[np.int16]]:
     """The HU of frames that share a file."""
-    file = frames[0].file
+    file, header = frames[0].file, frames[0].header
     with refusing_damage(file, "DICOM"):
-        dataset = _dataset(file, stop_before_pixels=False)
-        syntax = dataset.file_meta.TransferSyntaxUID
-        if "PixelData" not in dataset:
-            raise ValueError("the pixels are missing")
+        syntax = header.file_meta.TransferSyntaxUID
         if syntax.is_compressed and not codecs.is_available(syntax):
             raise InputError(file, f"its compression, {syntax.name}, is not supported", "Export it uncompressed")
         plugin = codecs.PLUGIN if syntax.is_compressed else ""
-        padding = dataset.get("PixelPaddingValue")
+        padding = header.get("PixelPaddingValue")
+        pixels = _pixel_data(frames[0])
+        options = as_pixel_options(header, pixel_keyword="PixelData", pixel_vr=pixels.VR, decoding_plugin=plugin)
         for frame in frames:
-            stored, _ = get_decoder(syntax).as_array(dataset, index=frame.index, raw=True, decoding_plugin=plugin)
+            stored, _ = get_decoder(syntax).as_array(pixels.value, index=frame.index, raw=True, **options)
             hu = as_hu(stored, frame.slope, frame.intercept)
             # Low padding is air already. One within the range of tissue can't be told from tissue.
             if isinstance(padding, int) and padding * frame.slope + frame.intercept > 3071:
@@ -95,16 +97,31 @@ def decode(frames: list[Frame]) -> Iterator[NDArray[np.int16]]:
             yield hu
 
 
-def _dataset(file: File, stop_before_pixels: bool) -> Dataset:
+def _header(file: File) -> tuple[Dataset, int]:
     with file.open("rb") as stream:
-        dataset = pydicom.dcmread(stream, stop_before_pixels=stop_before_pixels, force=True)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        is_implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
-    return dataset
+        header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+        end = stream.tell()
+    if "TransferSyntaxUID" not in header.file_meta:
+        is_implicit = header.original_encoding[0]
+        header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+    return header, end
 
 
-def _frame(file: File, index: int, header: Dataset, groups: list[Dataset]) -> Frame:
+def _pixel_data(frame: Frame) -> DataElement | RawDataElement:
+    """Without parsing the header again, which takes as long as decoding."""
+    with frame.file.open("rb") as stream:
+        if frame.header.file_meta.TransferSyntaxUID.is_deflated:
+            rest: Dataset = pydicom.dcmread(stream)
+        else:
+            stream.seek(frame.pixels_at)
+            is_implicit, is_little_endian = map(bool, frame.header.original_encoding)
+            rest = read_dataset(stream, is_implicit, is_little_endian)
+    if "PixelData" not in rest:
+        raise ValueError("the pixels are missing")
+    return rest.get_item("PixelData")
+
+
+def _frame(file: File, index: int, header: Dataset, pixels_at: int, groups: list[Dataset]) -> Frame:
     def lookup(macro: str, keyword: str) -> Any:
         """An enhanced image keeps in functional groups what a classic one has at its top level."""
         holders = [*(group[macro][0] for group in groups if group.get(macro)), header]
@@ -119,6 +136,7 @@ def _frame(file: File, index: int, header: Dataset, groups: list[Dataset]) -> Fr
         file,
         index,
         header,
+        pixels_at,
         np.array(position, float).reshape(3),
         np.array(directions, float).reshape(2, 3),
         (float(pixel_mm[0]), float(pixel_mm[1])),
