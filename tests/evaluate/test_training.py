@@ -22,7 +22,7 @@ def dataset(classes, per_class, shift, seed=0, n_features=12, repeats=1):
     values = np.random.default_rng(seed).normal(size=(len(codes), n_features)) + shift * np.eye(n_features)[codes]
     rows = np.repeat(np.arange(len(codes)), repeats)
     features = {f"f{index}": column for index, column in enumerate(values[rows].T)}
-    return Dataset("made up", "test/1", list(map(str, rows)), np.array(classes)[codes[rows]], rows, features)
+    return Dataset("made up", "test/1", list(map(str, rows)), np.array(classes)[codes[rows]], rows, rows, features)
 
 
 @pytest.fixture(scope="module")

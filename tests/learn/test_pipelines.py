@@ -49,6 +49,14 @@ def test_the_file_holds_no_patients_value(trainer, method):
     assert not any(len(values) in arrays[name].shape for name in arrays if "/" in name and method != "boosting")
 
 
+def test_a_small_telling_family_is_not_drowned_by_a_large_idle_one():
+    features, labels = problem([30, 30], n_features=208, shift=2)
+    named = {f"{'telling' if at < 8 else 'idle'}: {at}": values for at, values in enumerate(features.values())}
+    trainer = Trainer(named, labels)
+    assert trainer.best_of(["logistic", *trainer.specialists])[0] == "logistic on telling"
+    assert len(trainer.fit("logistic on telling").features) == 8
+
+
 def test_a_tiny_class_leaves_no_mean_and_a_rare_feature_no_trace():
     features, labels = problem([20, 3])
     features["rare"] = np.where(np.arange(23) < 2, features["f0"], np.nan)

@@ -74,12 +74,12 @@ def _from_folders(root: Path, avoid: Collection[Path]) -> Listing:
         listing.cases.extend(
             Case(_text(f"{folder.name}/{entry.name}"), entry, _text(folder.name), patients[entry]) for entry in entries
         )
-        loose = [patients[entry] for entry in entries if entry.name.lower().endswith(PICTURE_SUFFIXES)]
-        if loose:
-            listing.cautions.append(
-                f"The {len(loose)} loose pictures in {_text(folder.name)} were taken, by their names, to be of "
-                f"{len(set(loose))} patients. If they are of fewer, scores are too high: give each patient a folder."
-            )
+    if loose := [case for case in listing.cases if case.name.lower().endswith(PICTURE_SUFFIXES)]:
+        listing.cautions.append(
+            f"The {len(loose)} pictures without a patient folder were taken, by their names, to be of "
+            f"{len({(case.label, case.patient) for case in loose})} patients. If they are of fewer, scores are too "
+            "high: give each patient a folder."
+        )
     if not listing.cases:
         raise InputError(root, "it has no class folders with scans in them", "Lay it out as CLASS/PATIENT/...")
     return listing

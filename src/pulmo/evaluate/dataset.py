@@ -25,7 +25,8 @@ class Dataset:
     kind: str  # of the models that fit these features
     names: list[str]
     labels: np.ndarray
-    groups: np.ndarray  # rows that may be of one patient share a number
+    patients: np.ndarray  # rows of one patient share a number
+    groups: np.ndarray  # and so do those that merely may be; no fold parts them
     features: Columns
     shortcuts: dict[str, Columns] = field(default_factory=dict)  # what should not predict the class
     event: str | None = None  # the class of interest, of two

@@ -42,7 +42,7 @@ def sketch(scan: Scan) -> np.ndarray:
 def group_cases(
     cases: Sequence[Case], sketches: Sequence[np.ndarray], patient_ids: Sequence[str | None]
 ) -> tuple[np.ndarray, list[Remark]]:
-    """A number for each case, shared by those that must stay in one fold, and the duplicates by name."""
+    """A number for each case, shared by those of one patient, and the duplicates by name."""
     reasons = dict.fromkeys(sharing(_uncommon(patient_ids)), "have the same DICOM patient id")
     reasons |= dict.fromkeys(_look_alikes(sketches), "hold the same image")
     remarks: dict[tuple[str, ...], Remark] = {}
@@ -52,7 +52,9 @@ def group_cases(
             conflict = ", in different classes: check their labels" if one.label != other.label else ""
             remark = Remark(name=f"{one.name} and {other.name}", text=f"They {reason}{conflict}.")
             remarks.setdefault((one.patient, one.label, other.patient, other.label), remark)
-    return linked(len(cases), [*reasons, *sharing([case.patient for case in cases])]), list(remarks.values())
+    return linked(len(cases), [*reasons, *sharing([(case.label, case.patient) for case in cases])]), list(
+        remarks.values()
+    )
 
 
 def linked(count: int, links: Sequence[Link]) -> np.ndarray:

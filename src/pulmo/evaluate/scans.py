@@ -18,7 +18,7 @@ from pulmo.diagnose.features import recipe
 from pulmo.errors import InputError, refusing_damage
 from pulmo.evaluate.cases import Case, Listing
 from pulmo.evaluate.dataset import Columns, Dataset, Remark
-from pulmo.evaluate.duplicates import SKETCH_PX, group_cases, sketch, telling_id
+from pulmo.evaluate.duplicates import SKETCH_PX, group_cases, linked, sharing, sketch, telling_id
 from pulmo.learn.pipelines import as_table
 from pulmo.scan.files import listed
 from pulmo.scan.reading import read_scan
@@ -61,7 +61,7 @@ def scan_dataset(source: Path, listing: Listing, cache: Path, progress: Callable
         cause = f"none of its {len(listing.cases)} cases could be used ({left_out[-1].name}: {left_out[-1].text})"
         raise InputError(source, cause, "Give each case as `pulmo analyze` reads it")
 
-    groups, duplicates = group_cases(
+    patients, duplicates = group_cases(
         cases, [each.sketches() for each in described], [each.patient for each in described]
     )
     checks = dict.fromkeys(name for each in described for name in each.shortcuts)
@@ -70,7 +70,8 @@ def scan_dataset(source: Path, listing: Listing, cache: Path, progress: Callable
         kind=kind,
         names=[case.name for case in cases],
         labels=np.array([case.label for case in cases]),
-        groups=groups,
+        patients=patients,
+        groups=linked(len(cases), [*sharing((patients + 1).tolist()), *sharing([case.patient for case in cases])]),
         features=_columns([each.features for each in described]),
         shortcuts={name: _columns([each.shortcuts.get(name, {}) for each in described]) for name in checks},
         left_out=tuple(left_out),

@@ -206,7 +206,7 @@ def _splits(data: Dataset, folds: int, seed: int) -> list[Split]:
 def _truth(data: Dataset, model: Model) -> Truth:
     names, codes = np.unique(data.labels, return_inverse=True)
     labels = np.array([model.classes.index(name) for name in names])[codes]
-    return Truth(model.classes, labels, patient_numbers(data.labels, data.groups))
+    return Truth(model.classes, labels, patient_numbers(data.labels, data.patients))
 
 
 def _shown(evidence: np.ndarray, model: Model, data: Dataset) -> np.ndarray:

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from pulmo.learn.forms import Form, Fourier, Linear, Quadratic, couple, filled, waves
 from pulmo.learn.trees import MAX_LEAVES, Trees
+from pulmo.swarm.fitting import steps_of
 
 N_WAVES = 384
 N_PROBES = 4000
@@ -41,7 +41,7 @@ class ExactSvm(Form):
 
 def convert(estimator: BaseEstimator, rows: np.ndarray) -> tuple[np.ndarray, Form]:
     """The columns of `rows` that a classifier or pipeline reads, and its form. Earlier steps must be linear."""
-    *steps, classifier = estimator.named_steps.values() if isinstance(estimator, Pipeline) else [estimator]
+    *steps, classifier = steps_of(estimator)
     projection, offset = _linear_map(steps, filled(rows[:50]))
     columns = np.flatnonzero(projection.any(axis=1))
     projection = projection[columns]
@@ -104,6 +104,8 @@ def _made_up(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _linear_map(steps: list[Any], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The matrix and offset that these steps amount to, found by passing unit rows through them."""
     n_features = rows.shape[1]
+    if not steps:
+        return np.eye(n_features), np.zeros(n_features)
     probes = np.vstack([np.zeros(n_features), np.eye(n_features), rows])
     for step in steps:
         probes = step.transform(probes)

@@ -1,20 +1,20 @@
 """The ways of fitting one classifier: both papers' pipelines, and plain ones to hold them against."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
 
 from pulmo.learn.folds import Split, group_folds, groups_per_class
@@ -54,6 +54,11 @@ class Lesson:
         return int(groups_per_class(self.labels, self.groups).min())
 
     @property
+    def n_axes(self) -> int:
+        """The most principal components to keep. Nearly as many as patients would spell out their rows."""
+        return max(1, int(groups_per_class(self.labels, self.groups).sum()) // 3)
+
+    @property
     def equal_priors(self) -> np.ndarray:
         return np.full(self.labels.max() + 1, 1 / (self.labels.max() + 1))
 
@@ -71,15 +76,22 @@ def plain(estimator: BaseEstimator, lesson: Lesson) -> BaseEstimator:
     return fit_with_groups(estimator, rows, lesson.labels, lesson.groups)
 
 
+def on_columns(columns: np.ndarray, learner: Learner, lesson: Lesson) -> BaseEstimator:
+    selector = FunctionTransformer(lambda rows: rows[:, columns])
+    return make_pipeline(selector, learner(replace(lesson, rows=lesson.rows[:, columns])))
+
+
 def classifiers(lesson: Lesson) -> dict[str, BaseEstimator]:
     """AIMDP's three. The last two keep class means, so a tiny class rules them out."""
     svm = {"svm": SVC(class_weight="balanced")}
     if lesson.smallest_class < CROWD:
         return svm
-    return svm | {
-        "naive-bayes": GaussianNB(priors=lesson.equal_priors, var_smoothing=1e-2),
-        "discriminant": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=lesson.equal_priors),
-    }
+    discriminant = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=lesson.equal_priors)
+    n_axes = min(lesson.n_axes, SEARCH_ROWS // 2)
+    if lesson.rows.shape[1] > max(2 * n_axes, 50):  # where a full covariance would be slow, and mostly noise
+        discriminant = make_pipeline(PCA(n_axes, iterated_power=2), discriminant.set_params(shrinkage=0.3))
+    bayes = GaussianNB(priors=lesson.equal_priors, var_smoothing=1e-2)
+    return svm | {"naive-bayes": bayes, "discriminant": discriminant}
 
 
 def named(name: str, lesson: Lesson) -> BaseEstimator:
@@ -108,8 +120,7 @@ def aimdp(lesson: Lesson) -> BaseEstimator:
     whales = WhaleFeatureSelector(
         judge, cv=sample.folds(), scoring="balanced_accuracy", n_jobs=1, random_state=lesson.seed
     ).fit(filled(sample.rows), sample.labels)
-    selected = Lesson(lesson.rows[:, whales.support_], lesson.labels, lesson.groups, lesson.seed)
-    return make_pipeline(whales, best_classifier(selected))
+    return on_columns(whales.support_, best_classifier, lesson)
 
 
 def pso_svm(lesson: Lesson, *, select: bool = True, switching: bool = True) -> BaseEstimator:
@@ -119,19 +130,17 @@ def pso_svm(lesson: Lesson, *, select: bool = True, switching: bool = True) -> B
     weigher = LinearSVC(C=0.1, class_weight="balanced", random_state=lesson.seed)
     steps = [MinMaxScaler(), *([SelectFromModel(weigher, threshold="median")] if select else [])]
     rows = make_pipeline(*steps).fit_transform(rows, labels)
-    # With nearly as many components as patients, the components would spell out their rows.
     shares = PCA(svd_solver="full").fit(rows).explained_variance_ratio_.cumsum()
-    most = max(1, int(groups_per_class(labels, lesson.groups).sum()) // 3)
-    pca = PCA(min(int(np.searchsorted(shares, 0.95)) + 1, most, len(shares)), svd_solver="full")
-    reduced = Lesson(pca.fit_transform(rows), labels, lesson.groups, lesson.seed)
+    pca = PCA(min(int(np.searchsorted(shares, 0.95)) + 1, lesson.n_axes, len(shares)), svd_solver="full")
+    reduced = replace(lesson, rows=pca.fit_transform(rows))
 
     svm = SVC(class_weight="balanced")
     if lesson.smallest_class >= 2:
         sample = reduced.sample(SEARCH_ROWS)
         swarm = SwarmSVC(n_particles=8, n_iterations=8, switching=switching, scale=False, class_weight="balanced")
         swarm.set_params(cv=sample.folds(3), n_jobs=1, random_state=lesson.seed)
-        svm = clone(svm).set_params(**swarm.fit(sample.rows, sample.labels).best_params_)
-    return Pipeline([(str(number), step) for number, step in enumerate([*steps, pca, plain(svm, reduced)])])
+        svm = svm.set_params(**swarm.fit(sample.rows, sample.labels).best_params_)
+    return make_pipeline(*steps, pca, plain(svm, reduced))
 
 
 def _boosting(n_leaves: int) -> BaseEstimator:

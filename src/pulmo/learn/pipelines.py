@@ -1,20 +1,22 @@
 """From a table of features to a calibrated `Model`."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from pulmo.learn.calibration import calibrate
+from pulmo.learn.calibration import Calibration, calibrate
 from pulmo.learn.convert import convert, portable
 from pulmo.learn.member import Member, standardise
-from pulmo.learn.methods import CROWD, METHODS, Learner, Lesson, plain
+from pulmo.learn.methods import CROWD, METHODS, Learner, Lesson, on_columns, plain
 from pulmo.learn.model import Model
+
+SMALLEST_FAMILY, MAX_FAMILIES = 8, 10
 
 # Rows by name, or columns by name (a dict or a data frame).
 Features = Sequence[Mapping[str, float | None]] | Mapping[str, ArrayLike]
@@ -45,7 +47,8 @@ def fit(
 
     `groups` names each row's patient. `method` is a name in `METHODS`; or a scikit-learn classifier or pipeline that
     `convert` takes; or several to average, in a list or as "logistic+aimdp"; or "auto", for whichever average of
-    the `contenders` does best out of fold. Classes are the labels as text, sorted.
+    the `contenders`, and of a regression on each family of features, does best out of fold.
+    Classes are the labels as text, sorted.
     """
     trainer = Trainer(features, labels, groups, folds=folds, seed=seed)
     return replace(trainer.fit(method), kind=kind, notes=dict(notes or {}))
@@ -78,12 +81,23 @@ def scaling(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndar
     return columns[varies], np.rint(median[varies] / steps) * steps, np.rint(spreads / steps) * steps
 
 
+def _specialists(names: list[str]) -> dict[str, list[Learner]]:
+    """A regression for each family of features, named "family: item", so that one large family can't drown the rest."""
+    families = np.array([name.partition(": ")[0] if ": " in name else "the other features" for name in names])
+    large = [family for family, size in Counter(families.tolist()).most_common(MAX_FAMILIES) if size >= SMALLEST_FAMILY]
+    return {
+        f"logistic on {family}": [partial(on_columns, families == family, each) for each in METHODS["logistic"]]
+        for family in (large if len(large) > 1 else [])
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class _Trial:
     """A method's best setting, and its evidence for rows that it had not seen."""
 
     learner: Learner
-    scores: np.ndarray
+    calibration: Calibration
+    evidence: np.ndarray
 
 
 class Trainer:
@@ -105,12 +119,15 @@ class Trainer:
         if not len(self.columns):
             raise NothingToLearn("No feature varies between patients, so there is nothing to learn from.")
         self.splits = self.lesson.folds(folds)
+        self.specialists = _specialists([self.names[column] for column in self.columns])
+        self.methods = METHODS | self.specialists
         self._trials: dict[Method, _Trial] = {}
         self._members: dict[Method, Member] = {}
 
     def fit(self, method: Method | Sequence[Method] = "auto") -> Model:
         if isinstance(method, str):
-            chosen = self.best_of(contenders(*self.lesson.rows.shape)) if method == "auto" else method.split("+")
+            offered = [*contenders(*self.lesson.rows.shape), *self.specialists]
+            chosen = self.best_of(offered) if method == "auto" else method.split("+")
         else:
             chosen = list(method) if isinstance(method, list | tuple) else [method]
         members = [self._member(each) for each in chosen]
@@ -126,22 +143,29 @@ class Trainer:
         return model.recalibrated(together.slope, together.bias)
 
     def best_of(self, methods: Sequence[Method]) -> Sequence[Method]:
-        """The methods whose average has the least out-of-fold log loss."""
-        teams = [team for size in range(1, len(methods) + 1) for team in combinations(methods, size)]
-        return min(teams, key=lambda team: calibrate(self._evidence(team), self.lesson.labels).loss)
+        """The best method out of fold, joined by one after another for as long as that lowers the log loss."""
+        team: list[Method] = []
+        least = np.inf
+        while rest := [method for method in methods if method not in team]:
+            losses = [calibrate(self._evidence([*team, method]), self.lesson.labels).loss for method in rest]
+            if min(losses) >= least:
+                break
+            team, least = [*team, rest[np.argmin(losses)]], min(losses)
+        return team
 
     def _evidence(self, methods: Sequence[Method]) -> np.ndarray:
-        trials = [self._trial(method) for method in methods]
-        fits = [calibrate(trial.scores, self.lesson.labels) for trial in trials]
-        return np.mean([fit.slope * trial.scores + fit.bias for fit, trial in zip(fits, trials, strict=True)], axis=0)
+        return np.mean([self._trial(method).evidence for method in methods], axis=0)
 
     def _trial(self, method: Method) -> _Trial:
         if method not in self._trials:
-            if isinstance(method, str) and method not in METHODS:
-                raise ValueError(f"There is no method {method!r}; there are auto, {', '.join(METHODS)}.")
-            learners = METHODS[method] if isinstance(method, str) else [partial(plain, method)]
-            trials = [_Trial(learner, self._out_of_fold(learner)) for learner in learners]
-            self._trials[method] = min(trials, key=lambda trial: calibrate(trial.scores, self.lesson.labels).loss)
+            if isinstance(method, str) and method not in self.methods:
+                raise ValueError(f"There is no method {method!r}; there are auto, {', '.join(self.methods)}.")
+            trials = []
+            for learner in self.methods[method] if isinstance(method, str) else [partial(plain, method)]:
+                scores = self._out_of_fold(learner)
+                calibration = calibrate(scores, self.lesson.labels)
+                trials.append(_Trial(learner, calibration, calibration.slope * scores + calibration.bias))
+            self._trials[method] = min(trials, key=lambda trial: trial.calibration.loss)
         return self._trials[method]
 
     def _out_of_fold(self, learner: Learner) -> np.ndarray:
@@ -155,14 +179,13 @@ class Trainer:
         if method not in self._members:
             trial, rows = self._trial(method), self.lesson.rows
             columns, form = convert(trial.learner(self.lesson), rows)
-            calibration = calibrate(trial.scores, self.lesson.labels)
             self._members[method] = Member(
                 name=method if isinstance(method, str) else type(method).__name__,
                 form=portable(form, rows[:, columns], np.random.default_rng(self.lesson.seed)),
                 columns=self.columns[columns],
                 centres=self.centres[columns],
                 spreads=self.spreads[columns],
-                slope=calibration.slope,
-                bias=calibration.bias,
+                slope=trial.calibration.slope,
+                bias=trial.calibration.bias,
             )
         return self._members[method]
