@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from benchmarks.common import DATA, mean_with_interval, print_table
-from pulmo import Scan, read_scan
+from pulmo import Scan, analyze, read_scan
 from pulmo.evaluate.overlap import dice, hausdorff_95
 from pulmo.scan.types import OPACITIES, Lesion, Masks
 from pulmo.segment import cnn
@@ -121,11 +121,24 @@ def report(scores: pd.DataFrame) -> None:
     )
 
 
+def report_noise() -> None:
+    """What is marked in chests that are known to be clear."""
+    clear = [*sorted((DATA / "diagnosis" / "normal").iterdir()), DATA / "studies" / "normal.nii.gz"]
+    results = [analyze(path).result for path in clear]
+    shares = np.array([result.involvement.percent for result in results])
+    figures = (f"{each:.2f}%" for each in (*np.percentile(shares, (50, 95, 100)), shares[-1]))
+    header = "Normal patients", "Within the floor", "Median", "95th percentile", "Most", "`studies/normal`"
+    print_table(header, [(len(results), sum(not result.involvement.above_noise for result in results), *figures)])
+    small = analyze(DATA / "formats" / "small-chest" / "ct.nrrd").result.lungs.volume_ml
+    print(f"formats/small-chest: {small:.0f} mL, against 4,554 mL")
+
+
 def main() -> None:
     held_out = list(cases())
     report(score(cnn.segment, held_out))
     bands = [_score(case, hu_bands(case)) for case in held_out if case.source == "coronacases"]
     print_table(("Slicer's HU bands", "Lesion Dice"), [(row["patient"], f"{row['lesion']:.3f}") for row in bands])
+    report_noise()
 
 
 if __name__ == "__main__":

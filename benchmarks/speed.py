@@ -3,7 +3,6 @@
 Run it on an idle Linux machine.
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -78,7 +77,7 @@ def thinner(folder: Path, count: int) -> Path:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "out")
-        (peer,) = python(LUNGMASK, len(os.listdir(STUDY)))
+        (peer,) = python(LUNGMASK, len(list(STUDY.iterdir())))
         timings = {
             "`pulmo analyze`, whole process": command("analyze", STUDY, "--out", out),
             "`pulmo analyze --engine hopfield`": command("analyze", STUDY, "--out", out, "--engine", "hopfield"),

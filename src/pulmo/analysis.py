@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import pulmo
+from pulmo.clinical.patients import read_patient
 from pulmo.diagnose.features import Description, features, shortcuts
+from pulmo.diagnose.labs import weigh
 from pulmo.diagnose.opinion import full_prior
 from pulmo.diagnose.verdict import diagnose, shows_enough
 from pulmo.engines import OptionalPath, make_engine
@@ -66,10 +68,6 @@ def analyze(
     prior = full_prior(prior, reader.classes)
     scan = study if isinstance(study, Scan) else read_scan(study, series)
     patient_id = patient_id or scan.source.patient_id
-    if clinical:
-        from pulmo.clinical.patients import read_patient
-        from pulmo.diagnose.labs import weigh
-
     patient = read_patient(clinical, patient_id) if clinical else None
 
     progress("Segmenting and measuring")
@@ -83,7 +81,10 @@ def analyze(
     diagnosis = diagnose(reader.opinion(scan, masks, figures, seen), prior, figures.involvement, named, is_whole)
     is_clear = is_whole and diagnosis.rsna_category == "negative"
     result = Result(
-        **dict(figures) | ({"effusion": None} if "pleural_effusion" in reader.blind_to else {}),
+        lungs=figures.lungs,
+        involvement=figures.involvement,
+        effusion=None if "pleural_effusion" in reader.blind_to else figures.effusion,
+        severity=figures.severity,
         signs=named,
         diagnosis=diagnosis,
         clinical=weigh(patient, diagnosis.probabilities, prior, is_clear) if patient else None,

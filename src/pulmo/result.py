@@ -34,7 +34,7 @@ class Grid(Record):
         spacing = scan.spacing
         return cls(
             shape=scan.axial.shape,
-            spacing_mm=spacing and (spacing.slice_mm, spacing.row_mm, spacing.column_mm),
+            spacing_mm=(spacing.slice_mm, spacing.row_mm, spacing.column_mm) if spacing else None,
             slice_positions_mm=tuple(spacing.positions_mm) if spacing and scan.steps_mm is not None else None,
         )
 
@@ -52,6 +52,6 @@ class Result(Measurements):
     source: Source
     grid: Grid
     versions: Versions
-    labels: dict[str, dict[int, dict[str, str]]] = Field({"lungs": Side.table(), "lesions": Lesion.table()})
-    files: dict[str, str] = Field({})  # those written beside it, with their checksums
+    labels: dict[str, dict[int, dict[str, str]]] = Field(default={"lungs": Side.table(), "lesions": Lesion.table()})
+    files: dict[str, str] = Field(default={})  # those written beside it, with their checksums
     notice: str = NOTICE

@@ -1,5 +1,6 @@
 """Opens a saved result again."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,9 @@ def is_result(path: Path) -> bool:
     return path.suffix.lower() == ".json" or (path / RESULT).is_file()
 
 
-def load_result(path: Path) -> Result:
+def load_result(path: str | os.PathLike[str]) -> Result:
     """`path` is result.json, or its folder."""
-    file = path / RESULT if path.is_dir() else path
+    file = Path(path, RESULT) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(file, "there is no such file", "Check the path")
     try:
@@ -60,6 +61,6 @@ def _picture_masks(folder: Path, result: Result) -> tuple[np.ndarray, np.ndarray
         for index, name in enumerate(names):
             for stack, kind in zip(masks, ("lungs", "lesions"), strict=True):
                 with Image.open(folder / kind / name) as image:
-                    stack[index, : image.height, : image.width] = image
+                    stack[index, : image.height, : image.width] = np.asarray(image)
             pictures.append(Picture(Path(name).stem, image.height, image.width, continues=False))
     return masks[0], masks[1], tuple(pictures)

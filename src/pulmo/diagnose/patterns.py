@@ -52,7 +52,7 @@ def pattern_features(slices: Canonical) -> dict[str, float]:
     right, left = ((slices.lungs == side).sum() for side in (1, 2))
 
     # Densities are relative to the patient's own clear lung, since a picture's window is unknown.
-    air = np.median(slices.hu[clear])
+    air = float(np.median(slices.hu[clear]))
     density = (slices.hu - air) / max(-air, 100)
     fine, coarse = (np.stack([cv2.GaussianBlur(each, (0, 0), sigma) for each in density]) for sigma in (1.5, 4))
 
@@ -68,7 +68,6 @@ def pattern_features(slices: Canonical) -> dict[str, float]:
         "density of the opacity": in_opacity(density, 0.4),
         "unevenness of the opacity": in_opacity(np.abs(density - fine), 0.05),
         "difference in lung size": abs(right / (right + left) - 0.53),
-        "fullness of the chest": lung.mean(),
         "dense specks in clear lung": np.mean(density[clear] > 0.35),
         "haze in clear lung": np.mean((fine[clear] > 0.08) & (np.abs(density - fine)[clear] < 0.03)),
         "dark patches in clear lung": np.mean(fine[clear] < -0.05),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from pulmo.diagnose.opinion import COVID, NORMAL, Opinion
+from pulmo.diagnose.opinion import COVID, NORMAL, OTHER, Opinion
 from pulmo.measure.figures import Involvement
 from pulmo.measure.signs import Sign
 from pulmo.record import Record, Rounded
@@ -86,11 +86,11 @@ def rsna_category(present: set[str]) -> Rsna:
 
 
 def _objection(likeliest: str, involvement: Involvement, present: Mapping[str, str], is_whole: bool) -> str | None:
-    if likeliest.lower() in (NORMAL, "healthy"):
-        if present or involvement.above_noise:
-            return f"the chest is not clear ({', '.join(present.values()) or 'opacity'})"
-        if not is_whole:
-            return "the images show too little of the lungs to call them normal"
+    is_normal, is_clear = likeliest.lower() in (NORMAL, "healthy"), not (present or involvement.above_noise)
+    if is_normal and not is_clear:
+        return f"the chest is not clear ({', '.join(present.values()) or 'opacity'})"
+    if is_clear and not is_whole and (is_normal or likeliest == OTHER):
+        return "nothing was found, but the images show too little of the lungs"
     if likeliest == COVID and rsna_category(set(present)) in ("negative", "atypical"):
         return "the signs do not support COVID-19"
     return None

@@ -39,8 +39,8 @@ def tally(hu: NDArray, lungs: NDArray, lesions: NDArray, midline: int, pixel_mm:
     counted = Tally(
         pixels[1:],
         lung_hu=cv2.mean(hu, lungs)[0] * lung_pixels,
-        emphysema=np.count_nonzero(lung & (hu < EMPHYSEMA_HU)),
-        emphysema_denoised=np.count_nonzero(lung & (denoised < EMPHYSEMA_HU)),
+        emphysema=int(np.count_nonzero(lung & (hu < EMPHYSEMA_HU))),
+        emphysema_denoised=int(np.count_nonzero(lung & (denoised < EMPHYSEMA_HU))),
     )
     if lung_pixels == clear_pixels:
         return counted
@@ -48,8 +48,8 @@ def tally(hu: NDArray, lungs: NDArray, lesions: NDArray, midline: int, pixel_mm:
     behind = np.cumsum(np.count_nonzero(lung, axis=1)) > lung_pixels / 2
     return counted._replace(
         opacity_hu=hu[opacity].sum(dtype=float),
-        posterior=np.count_nonzero(opacity[behind]),
-        peripheral=np.count_nonzero(opacity & _outer_half(lung)),
+        posterior=int(np.count_nonzero(opacity[behind])),
+        peripheral=int(np.count_nonzero(opacity & _outer_half(lung))),
     )
 
 

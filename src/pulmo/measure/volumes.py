@@ -50,7 +50,7 @@ def measure(scan: Scan, masks: Masks) -> Measurements:
         **dict(region(by_side.sum(axis=0))),
         above_noise=above_noise,
         by_side={side.key: region(own) for side, own in zip(Side, by_side, strict=True)},
-        by_zone=zones and {name: region(own) for name, own in zones.items()},
+        by_zone={name: region(own) for name, own in zones.items()} if zones else None,
         peripheral_percent=mean(tallies.peripheral, placed, 100),
         posterior_percent=mean(tallies.posterior, placed, 100),
         basal_percent=_basal_percent(amounts) if zones and placed else None,
@@ -83,8 +83,8 @@ def _tallies(scan: Scan, masks: Masks) -> Tally:
         marked = footprint | lesions.max(axis=0)
         box = bounds(marked) if marked.any() else np.s_[:1, :1]
         midline = _midline(footprint[box])
-        work += [(*(array[index][box] for array in (hu, lungs, lesions)), midline) for index in range(len(hu))]
-    return Tally(*map(np.array, zip(*threaded(lambda each: tally(*each, pixel_mm), work), strict=True)))
+        work += [(hu[at][box], lungs[at][box], lesions[at][box], midline, pixel_mm) for at in range(len(hu))]
+    return Tally._make(map(np.array, zip(*threaded(lambda each: tally(*each), work), strict=True)))
 
 
 def _midline(footprint: NDArray[np.uint8]) -> int:

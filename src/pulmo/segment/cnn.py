@@ -27,8 +27,7 @@ def segment(scan: Scan) -> Masks:
 
     def segment_stack(stack: tuple[slice, slice, slice]) -> None:
         if region := _survey(scan.axial[stack], scan.spacing):
-            hu, lungs, lesions = (array[stack][region] for array in (scan.axial, *masks))
-            _segment_region(hu, scan.spacing, Masks(lungs, lesions))
+            _segment_region(scan.axial[stack][region], scan.spacing, Masks(*(mask[stack][region] for mask in masks)))
 
     threaded(segment_stack, scan.stacks)
     return masks

@@ -39,10 +39,10 @@ def framed(hu: NDArray[np.int16], shape: tuple[int, int]) -> NDArray[np.float32]
 def lung_box(footprint: NDArray[np.bool_]) -> Box:
     """The part of a slice that the network looks at closely, given where any slice has lung."""
 
-    def span(occupied: NDArray[np.bool_], least_share: float) -> slice:
+    def span(occupied: NDArray, least_share: float) -> slice:
         first, last = np.flatnonzero(occupied)[[0, -1]]
         length = min(len(occupied), round(max((last + 1 - first) * (1 + 2 * _MARGIN), least_share * len(occupied))))
         start = int(np.clip((first + last + 1 - length) // 2, 0, len(occupied) - length))
         return slice(start, start + length)
 
-    return span(footprint.any(axis=1), _SMALLEST_BOX[0]), span(footprint.any(axis=0), _SMALLEST_BOX[1])
+    return span(footprint.max(axis=1), _SMALLEST_BOX[0]), span(footprint.max(axis=0), _SMALLEST_BOX[1])

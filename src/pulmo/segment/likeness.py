@@ -17,7 +17,7 @@ _LEAST_DETAIL_HU = 1.5
 
 def assess_pictures(scan: Scan, masks: Masks) -> list[str]:
     """Warnings; or `InputError` if no picture shows CT lung. Those that don't have their masks cleared."""
-    faults = {stack[0].start: _fault(*(array[stack] for array in (scan.axial, *masks))) for stack in scan.stacks}
+    faults = {stack[0].start: _fault(scan.axial[stack], *(mask[stack] for mask in masks)) for stack in scan.stacks}
     if all(faults.values()):
         raise InputError(scan.name, str(faults[0]), "Give axial chest CT slices in a lung window, or the DICOM study")
     for stack in scan.stacks:

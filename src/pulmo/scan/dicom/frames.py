@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pydicom
@@ -21,7 +21,10 @@ from pulmo.scan.limits import require_within_limits
 
 _MODALITIES = {
     **dict.fromkeys(("CR", "DX", "RG", "XA", "RF"), "an X-ray"),
-    **{"MR": "an MR scan", "US": "an ultrasound", "PT": "a PET scan", "MG": "a mammogram"},
+    "MR": "an MR scan",
+    "US": "an ultrasound",
+    "PT": "a PET scan",
+    "MG": "a mammogram",
 }
 _CT_REMEDY = "Give the axial series of a chest CT"
 
@@ -89,7 +92,7 @@ def decode(frames: list[Frame]) -> Iterator[NDArray[np.int16]]:
         pixels = _pixel_data(frames[0])
         options = as_pixel_options(header, pixel_keyword="PixelData", pixel_vr=pixels.VR, decoding_plugin=plugin)
         for frame in frames:
-            stored, _ = get_decoder(syntax).as_array(pixels.value, index=frame.index, raw=True, **options)
+            stored, _ = get_decoder(syntax).as_array(pixels.value or b"", index=frame.index, raw=True, **options)
             hu = as_hu(stored, frame.slope, frame.intercept)
             # Low padding is air already. One within the range of tissue can't be told from tissue.
             if isinstance(padding, int) and padding * frame.slope + frame.intercept > 3071:
@@ -115,7 +118,7 @@ def _pixel_data(frame: Frame) -> DataElement | RawDataElement:
         else:
             stream.seek(frame.pixels_at)
             is_implicit, is_little_endian = map(bool, frame.header.original_encoding)
-            rest = read_dataset(stream, is_implicit, is_little_endian)
+            rest = read_dataset(cast(BinaryIO, stream), is_implicit, is_little_endian)
     if "PixelData" not in rest:
         raise ValueError("the pixels are missing")
     return rest.get_item("PixelData")

@@ -145,7 +145,7 @@ def _without_repeats(frames: list[Frame]) -> list[list[Frame]]:
     """Drop copies of a file. Of different images at one position, the second goes into a second stack."""
     normal = _normal(frames[0])
     distinct = {
-        (round(frame.position @ normal, 2), frame.text("SOPInstanceUID"), frame.index): frame for frame in frames
+        (round(float(frame.position @ normal), 2), frame.text("SOPInstanceUID"), frame.index): frame for frame in frames
     }
     layers = defaultdict(list)
     seen: Counter[float] = Counter()

@@ -1,0 +1,69 @@
+"""The features of every diagnosis patient, as captured and altered. They are cached under runs/."""
+
+import tempfile
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from benchmarks.common import DATA, ROOT
+from pulmo import read_scan
+from pulmo.analysis import examine
+from pulmo.diagnose.features import features, recipe
+from pulmo.diagnose.verdict import shows_enough
+from pulmo.measure.figures import Involvement
+from pulmo.measure.signs import Sign, signs
+from pulmo.record import Record
+from pulmo.threads import threaded
+from pulmo.writing import write_file
+from training.diagnosis.alterations import ALTERATIONS
+
+CAPTURED = "as captured"
+
+
+class Version(Record):
+    """One patient's pictures in one version, with all that a diagnosis reads of them."""
+
+    patient: str
+    label: str
+    capture: str
+    alteration: str
+    features: dict[str, float | None]
+    involvement: Involvement
+    signs: dict[str, Sign]
+    is_whole: bool
+
+
+def cohort() -> list[Version]:
+    patients = list(pd.read_csv(DATA / "diagnosis" / "index.csv").itertuples())
+    versions, listing = [], TypeAdapter(list[Version])
+    for alteration in (CAPTURED, *ALTERATIONS):
+        cache = ROOT / "runs" / "diagnosis" / recipe().replace("/", "-") / f"{alteration}.json"
+        if not cache.exists():
+            write_file(cache, listing.dump_json(threaded(lambda row, how=alteration: _version(row, how), patients)))
+        versions += listing.validate_json(cache.read_bytes())
+    return versions
+
+
+def _version(row: tuple, alteration: str) -> Version:
+    rng = np.random.default_rng(zlib.crc32(f"{row.patient} {alteration}".encode()))
+    alter = ALTERATIONS[alteration](rng) if alteration != CAPTURED else np.asarray
+    with tempfile.TemporaryDirectory() as folder:
+        for path in (DATA / "diagnosis" / row.label / row.patient).iterdir():
+            cv2.imwrite(Path(folder, f"{path.stem}.png"), alter(cv2.imread(path, cv2.IMREAD_GRAYSCALE)))
+        scan = read_scan(folder)
+    masks, coverage, _, inspection, figures = examine(scan)
+    named = signs(inspection, figures)
+    return Version(
+        patient=row.patient,
+        label=row.label,
+        capture=row.capture,
+        alteration=alteration,
+        features={name: None if np.isnan(x) else x for name, x in features(scan, masks, figures, named).items()},
+        involvement=figures.involvement,
+        signs=named,
+        is_whole=shows_enough(scan, masks, coverage),
+    )
