@@ -83,10 +83,9 @@ def _slice(
         hu[oval(5, 0, 9, 9)] = -1000
 
     marks = np.zeros(x.shape, np.uint8)
-    radius_mm: float
-    for *ends, radius_mm in vessels[np.abs(vessels[:, 0] + vessels[:, 3] - 2 * z) < 9]:
+    for *ends, vessel_mm in vessels[np.abs(vessels[:, 0] + vessels[:, 3] - 2 * z) < 9]:
         start, stop = (np.array(ends).reshape(2, 3)[:, :0:-1] / pixel_mm + len(x) / 2).astype(int).tolist()
-        cv2.line(marks, start, stop, min(255, 90 + 70 * radius_mm), max(1, round(2 * radius_mm / pixel_mm)))
+        cv2.line(marks, start, stop, min(255, 90 + 70 * vessel_mm), max(1, round(2 * vessel_mm / pixel_mm)))
     opacity = 0.13 + 0.012 * mottle(4)
     lesions = np.zeros(x.shape, np.uint8)
     for kind, (head, back, left), radius_mm in patches:
