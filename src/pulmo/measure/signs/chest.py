@@ -1,6 +1,7 @@
 """A scan and its masks in millimetres, which for pictures are estimated, and the slices worth a look."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -22,24 +23,41 @@ class Chest:
     pixel_mm: NDArray[np.float64]  # by slice: a pixel's height and width
     positions_mm: NDArray[np.float64] | None  # by slice; None for pictures that are not one continuous run
     slice_mm: float  # 0 without positions
-    midline: float | None = None  # the column between the lungs of a volume
 
     @classmethod
     def of(cls, scan: Scan, masks: Masks) -> "Chest":
         count = len(scan.axial)
         if spacing := scan.spacing:
             pixel_mm = np.tile([spacing.row_mm, spacing.column_mm], (count, 1))
-            return cls(scan, masks, pixel_mm, spacing.positions_mm, spacing.slice_mm, _midline(masks.lungs))
+            return cls(scan, masks, pixel_mm, spacing.positions_mm, spacing.slice_mm)
         widths_px = np.array([[picture.columns] * 2 for picture in scan.pictures])
         pixel_mm = _picture_width_mm(scan, masks) / widths_px
         if count == 1 or len(scan.stacks) > 1:
             return cls(scan, masks, pixel_mm, None, 0)
         slice_mm = min(_STEP_MM + 1, _LUNGS_HEIGHT_MM / max(1, np.count_nonzero(masks.lungs.max(axis=(1, 2)))))
-        return cls(scan, masks, pixel_mm, np.arange(count) * slice_mm, slice_mm, _midline(masks.lungs))
+        return cls(scan, masks, pixel_mm, np.arange(count) * slice_mm, slice_mm)
 
     @property
     def is_volume(self) -> bool:
         return self.positions_mm is not None
+
+    def midline(self, index: int) -> float:
+        """The column midway across the lungs; with only one lung, across the image."""
+        sides = self._footprint if self.is_volume else self.masks.lungs[index]
+        right, left = (np.flatnonzero((sides == side).any(axis=0)) for side in Side)
+        if len(right) and len(left):
+            return float(right[0] + left[-1]) / 2
+        return (self.scan.pictures[index].columns if self.scan.pictures else sides.shape[1]) / 2
+
+    @cached_property
+    def _footprint(self) -> NDArray[np.uint8]:
+        return self.masks.lungs[:: self.stride, ::8].max(axis=0)
+
+    @cached_property
+    def opacity_share(self) -> float:
+        """Of the lung, roughly."""
+        lungs, lesions = (mask[:: self.stride, ::4, ::4] > 0 for mask in self.masks)
+        return np.count_nonzero(lungs & lesions) / max(1, np.count_nonzero(lungs))
 
     @property
     def stride(self) -> int:
@@ -76,12 +94,6 @@ class Chest:
 
     def _size(self, index: int, part: NDArray, grid_mm: float) -> list[int]:
         return np.rint(part.shape * self.pixel_mm[index] / grid_mm).clip(1).astype(int).tolist()[::-1]
-
-
-def _midline(lungs: NDArray[np.uint8]) -> float | None:
-    sides = lungs[:: max(1, len(lungs) // 16), ::4]
-    right, left = (np.flatnonzero((sides == side).any(axis=(0, 1))) for side in Side)
-    return float(right[0] + left[-1]) / 2 if len(right) and len(left) else None
 
 
 def _box_weights(length: int) -> NDArray:

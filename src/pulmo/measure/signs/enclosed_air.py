@@ -9,10 +9,10 @@ from pulmo.measure.signs.shapes import Piece, disc, grown, opened, pieces, shrun
 from pulmo.measure.signs.types import Spot
 
 _AERATED_HU, _GAS_HU, _WALL_HU = -600, -900, -350
-_CAVITY_RADIUS_MM = (2.8, 40)  # of the gas
+_CAVITY_RADIUS_MM = (3.5, 40)  # of the gas
 _WALL_MM = (3, 25)  # a cyst's is thinner
 
-_DENSE_HU = -250
+_DENSE_HU, _HAZY_HU = -250, -520
 _BRONCHUS_CONTRAST_HU = 180
 _LEAST_BRONCHUS_MM = 12
 
@@ -32,7 +32,7 @@ def _is_round_gas(plane: Plane, hole: Piece) -> bool:
     at, radius_mm = (round(hole.row), round(hole.column)), np.sqrt(hole.area / np.pi)
     if radius_mm > _CAVITY_RADIUS_MM[1] or max(hole.mask.shape) > 3.6 * radius_mm:
         return False
-    if not plane.within[at] or plane.is_central(*at):
+    if plane.smooth[at] > _AERATED_HU - 150 or not plane.within[at] or plane.is_central(*at):
         return False
     core = plane.hu[hole.box][shrunk(np.pad(hole.mask, 1), 2)[1:-1, 1:-1]]
     return bool(core.size and np.median(core) < _GAS_HU and core.size > 0.7 * np.pi * (radius_mm - 2.5) ** 2)
@@ -50,7 +50,7 @@ def _walled_size_mm(plane: Plane, hole: Piece) -> float | None:
     free = (outside & (sides > 0)).any(axis=1)
     is_walled = np.mean(past_wall[:, int(nearest_mm)]) > 0.9
     is_thick = np.mean((outer == 0) | (outer - inner > _WALL_MM[0])) > 0.6
-    if is_walled and is_thick and free.mean() >= (0.45 if plane.chest.is_volume else 0.65):
+    if is_walled and is_thick and free.mean() >= (0.45 if plane.chest.is_volume else 0.7):
         return 2 * float(np.median(outer[free])) - 1
     return None
 
@@ -71,15 +71,22 @@ def find_air_bronchograms(plane: Plane) -> list[Spot]:
         hu = plane.smooth[patch.box]
         filled = cv2.morphologyEx(hu, cv2.MORPH_CLOSE, disc(7))
         darkness = filled - hu
-        dense = opened((filled > _DENSE_HU) & grown(patch.mask, 2), 4)
+        dense = opened((filled > _HAZY_HU) & grown(patch.mask, 2), 4)
         dark = (darkness > _BRONCHUS_CONTRAST_HU) & (2 * darkness > cv2.dilate(darkness, disc(5)))
         for tube in pieces(dense & dark, 15, _LEAST_BRONCHUS_MM, margin=4):
             axis, beside = tube.axis(), tube.around(1, 3)
             at = patch.box[0].start + tube.row, patch.box[1].start + tube.column
+            wall_hu = np.percentile(hu[tube.box][beside], 25)
+            # Ground glass has dark streaks of its own, so there the tube must be longer and hold air.
+            in_glass = (
+                wall_hu > _HAZY_HU
+                and axis.length >= 5 * axis.breadth
+                and np.median(tube.of(plane.hu[patch.box])) < -750
+            )
             if (
                 axis.length >= max(_LEAST_BRONCHUS_MM, 3 * axis.breadth)
                 and plane.points_inward(*at, axis.direction) > 0.5
-                and np.percentile(hu[tube.box][beside], 25) > _DENSE_HU
+                and (wall_hu > _DENSE_HU or in_glass)
                 and patch.mask[tube.box][beside].mean() > 0.75  # a spared strip under the pleura has it on one side
             ):
                 spots.append(plane.spot(*at, axis.length, tube.area))

@@ -13,9 +13,9 @@ from pulmo.measure.signs.nets import find_nets
 from pulmo.measure.signs.nodules import find_nodules
 from pulmo.measure.signs.planes import Plane
 from pulmo.measure.signs.pneumothorax import remove_pneumothorax
-from pulmo.measure.signs.shapes import Mask
+from pulmo.measure.signs.shapes import Mask, pieces
 from pulmo.measure.signs.types import Inspection, Spot
-from pulmo.scan.types import Lesion, Masks, Scan
+from pulmo.scan.types import OPACITIES, Lesion, Masks, Scan
 from pulmo.threads import threaded
 
 _DETECTORS = {
@@ -25,6 +25,7 @@ _DETECTORS = {
     "fibrous_stripes": find_stripes,
     "vessel_thickening": find_thick_vessels,
 }
+_LEAST_NET_MM2 = 200
 # Sheets and nets continue into the next slice. A chance arrangement of vessels does not.
 _IN_TWO_SLICES = ("fibrous_stripes", "crazy_paving", "septal_thickening", "honeycombing")
 # What one detector takes for its own sign may be part of another.
@@ -54,11 +55,11 @@ def inspect(scan: Scan, masks: Masks) -> Inspection:
         if not (plane := Plane.of(chest, index)):
             return {}
         spots = find_views(plane) | {key: find(plane) for key, find in _DETECTORS.items() if key not in skipped}
-        if "crazy_paving" not in skipped:
-            nets, paving = find_nets(plane)
-            spots |= nets
-            if paving is not None:
-                pavings[index] = plane.box, paving
+        for key, net in ({} if "crazy_paving" in skipped else find_nets(plane)).items():
+            parts = pieces(net, _LEAST_NET_MM2)
+            spots[key] = [plane.spot(part.row, part.column, max(part.mask.shape), part.area) for part in parts]
+            if key == "crazy_paving":
+                pavings[index] = plane.box, net
         return spots
 
     by_slice = threaded(search, chest.searched)
@@ -78,7 +79,8 @@ def inspect(scan: Scan, masks: Masks) -> Inspection:
 
 
 def _label_paving(chest: Chest, index: int, box: tuple[slice, slice], paving: Mask) -> None:
+    """The lines themselves may have been marked as consolidation."""
     for each in chest.stood_for(index):
         lesions = chest.masks.lesions[each][box]
         inside = cv2.resize(paving.view(np.uint8), lesions.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        lesions[inside.view(bool) & (lesions == Lesion.GROUND_GLASS)] = Lesion.CRAZY_PAVING
+        lesions[inside.view(bool) & np.isin(lesions, OPACITIES)] = Lesion.CRAZY_PAVING

@@ -1,64 +1,59 @@
 """Nets of lines, told apart by what their cells hold: ground glass, aerated lung, or air."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import Mask, closed, grown, pieces, share, opened
-from pulmo.measure.signs.types import Spot
+from pulmo.measure.signs.shapes import Mask, closed, grown
 
-_LINE_RIDGE = 25
-_GLASS_HU = (-720, -250)
+_LEAST_RIDGE = 25  # a line 1 mm thick and about 110 HU above its surroundings
+_ABOVE_NOISE = 2.1
+_WIDEST_CELL_MM = 28  # a secondary lobule
+_GLASS_HU = (-720, -280)
+_CYST_HU, _CYST_WALL_HU = -850, -600
+_SUBPLEURAL_MM = 25
 
 
-def find_nets(plane: Plane) -> tuple[dict[str, list[Spot]], Mask | None]:
-    """The spots of each kind of net, and where the crazy paving lies."""
-    noise = -np.percentile(plane.ridge[::3, ::3][plane.lung[::3, ::3]], 5)
-    lines = plane.ridge > max(_LINE_RIDGE, 2.5 * noise)
-    count, cells, stats, centres = cv2.connectedComponentsWithStats(
-        (~lines & (plane.smooth < -200)).view(np.uint8), connectivity=4
-    )
-    area, span = stats[:, 4], stats[:, 2:4].max(axis=1)
-    columns, rows = np.nan_to_num(centres).round().astype(int).T
-    is_cell = (
-        (area >= 3)
-        & (span <= 28)
-        & (area > 0.3 * span**2)
-        & plane.within[rows, columns]
-        & (cells[rows, columns] == np.arange(count))
-    )
-    is_cell[0] = False
-    hu = plane.smooth[rows, columns]
+class Cluster(NamedTuple):
+    """So many cells must lie so near to one of them."""
+
+    cells: int
+    reach_mm: float
+
+
+_CLUSTERS = {"crazy_paving": Cluster(6, 14), "septal_thickening": Cluster(4, 24), "honeycombing": Cluster(6, 14)}
+
+
+def find_nets(plane: Plane) -> dict[str, Mask]:
+    """Where each kind of net lies, for the kinds that there are."""
+    # Anatomy seldom curves the other way in every direction at once, so the ridge's low tail measures the noise.
+    noise = -np.percentile(plane.ridge[::3, ::3][plane.lung[::3, ::3]], 5) if plane.lung[::3, ::3].any() else 0
+    between_lines = (plane.ridge < max(_LEAST_RIDGE, _ABOVE_NOISE * noise)) & (plane.smooth < -200)
+    count, cells, stats, centres = cv2.connectedComponentsWithStats(between_lines.view(np.uint8), connectivity=4)
+    area_mm2, span_mm = stats[:, 4], stats[:, 2:4].max(axis=1)
+    at = tuple(np.nan_to_num(centres).round().astype(int).T[::-1])
+    is_cell = (area_mm2 >= 3) & (span_mm <= _WIDEST_CELL_MM) & (area_mm2 > 0.3 * span_mm**2)
+    is_cell &= plane.within[at] & (cells[at] == np.arange(count)) & between_lines[at]
+    if np.count_nonzero(is_cell) < min(cluster.cells for cluster in _CLUSTERS.values()):
+        return {}
+
+    hu = plane.smooth[at]
+    is_cyst = is_cell & (area_mm2 < 70) & (plane.depth_mm[at] < _SUBPLEURAL_MM) & (hu < _CYST_WALL_HU)
+    if np.count_nonzero(is_cyst) >= _CLUSTERS["honeycombing"].cells:
+        walls_hu = cv2.morphologyEx(plane.smooth, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))[at]
+        is_cyst &= (cv2.erode(plane.hu, np.ones((3, 3), np.uint8))[at] < _CYST_HU) & (walls_hu > _CYST_WALL_HU)
     kinds = {
-        "crazy_paving": (
-            is_cell & (hu > _GLASS_HU[0]) & (hu < -300) & plane.opacity[rows, columns] & (area >= 8),
-            5,
-            16,
-        ),
-        "septal_thickening": (is_cell & (hu <= _GLASS_HU[0]) & (area >= 45), 4, 24),
-        "honeycombing": (
-            is_cell
-            & (cv2.erode(plane.hu, None)[rows, columns] < -850)
-            & (area < 70)
-            & (cv2.morphologyEx(plane.smooth, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))[rows, columns] > -600)
-            & (plane.depth_mm[rows, columns] < 25),
-            6,
-            14,
-        ),
+        "crazy_paving": is_cell & (area_mm2 >= 5) & (hu > _GLASS_HU[0]) & (hu < _GLASS_HU[1]) & plane.opacity[at],
+        "septal_thickening": is_cell & (area_mm2 >= 45) & (hu <= _GLASS_HU[0]),
+        "honeycombing": is_cyst,
     }
-    spots: dict[str, list[Spot]] = {key: [] for key in kinds}
-    paving = None
-    for key, (chosen, least, reach_mm) in kinds.items():
-        members = np.flatnonzero(chosen)
-        if len(members) < least:
-            continue
-        near = np.linalg.norm(centres[members, None] - centres[members], axis=2) <= reach_mm
-        members = members[near[near.sum(axis=1) >= least].any(axis=0)]
-        if len(members):
-            region = closed(grown(np.isin(cells, members), 2), 3)
-            spots[key] = [
-                plane.spot(each.row, each.column, max(each.mask.shape), each.area) for each in pieces(region, 150)
-            ]
-            if key == "crazy_paving":
-                paving = region
-    return spots, paving
+    members = {key: _clustered(np.flatnonzero(chosen), centres, _CLUSTERS[key]) for key, chosen in kinds.items()}
+    return {key: closed(grown(np.isin(cells, own), 2), 3) for key, own in members.items() if len(own)}
+
+
+def _clustered(members: NDArray, centres: NDArray, cluster: Cluster) -> NDArray:
+    near = np.linalg.norm(centres[members, None] - centres[members], axis=2) <= cluster.reach_mm
+    return members[near[near.sum(axis=1) >= cluster.cells].any(axis=0)]

@@ -18,6 +18,8 @@ _LEAST_RADIUS_MM = 2.8
 # neighbouring slices expose vessels too, so the bound is tighter.
 _VESSEL_MM = {"volume": (5.0, 0.05), "picture": (5.0, 0.09)}
 _LARGEST_MM = 120
+_FORK_MM = 14  # up to this size, a fork in a vessel can pass for a nodule
+_PNEUMONIA_SHARE = 0.01
 
 
 class Blob(NamedTuple):
@@ -31,6 +33,7 @@ class Blob(NamedTuple):
     edge_hu: float  # the fall across that outline
     core_hu: float
     halo_hu: float  # just outside it
+    arms: int  # separate places where the solid carries on
     on_wall: bool
 
 
@@ -64,7 +67,7 @@ def _candidates(plane: Plane) -> Iterator[tuple[int, int, float]]:
 def _blob(plane: Plane, row: int, column: int, radius_mm: float) -> Blob | None:
     """None unless most rays soon leave the solid for clear lung."""
     reach = int(1.7 * radius_mm + 1)
-    rays = plane.rays(plane.smooth, row, column, reach + 8)
+    rays = plane.rays(plane.smooth, row, column, reach + 8, 32)
     edges = (rays < _SOLID_HU).argmax(axis=1)
     if np.count_nonzero((edges > 0) & (edges <= reach)) < len(rays) / 2:
         return None
@@ -75,8 +78,10 @@ def _blob(plane: Plane, row: int, column: int, radius_mm: float) -> Blob | None:
     edge_hu = np.median(across[free, 0] - across[free, 5])
     core_hu = np.median(rays[:, : max(1, int(0.7 * radius_mm))])
     size_mm, halo_hu = 2 * edges[free].mean() - 1, np.median(across[free, 5:8])
+    carries_on = (edges == 0) | (edges > 1.4 * radius_mm + 1)
+    arms = np.count_nonzero(carries_on & ~np.roll(carries_on, 1))
     on_wall = plane.depth_mm[row, column] < radius_mm + 3
-    return Blob(row, column, radius_mm, size_mm, free.mean(), edge_hu, core_hu, halo_hu, on_wall)
+    return Blob(row, column, radius_mm, size_mm, free.mean(), edge_hu, core_hu, halo_hu, arms, on_wall)
 
 
 def _looks_like_a_nodule(plane: Plane, blob: Blob) -> bool:
@@ -85,31 +90,39 @@ def _looks_like_a_nodule(plane: Plane, blob: Blob) -> bool:
         return False
     if blob.core_hu < -220 or blob.edge_hu < 500 or blob.halo_hu > _CLEAR_HU:
         return False
-    # Pneumonia makes round foci too. Among other opacities, only a fully solid and sharp one counts.
-    amid_opacities = plane.opacity[at] and np.count_nonzero(plane.opacity) > 200 + 2 * blob.size_mm**2
-    if amid_opacities and (blob.core_hu < -60 or blob.edge_hu < 700):
+    if blob.size_mm < _FORK_MM and blob.arms > 1:
+        return False
+    # Pneumonia makes round foci too. Among other opacities, only a fully solid, sharp and free one counts.
+    if _amid_opacities(plane, blob) and (
+        blob.core_hu < -100 or blob.edge_hu < 650 or blob.free < (0.6 if blob.on_wall else 0.85)
+    ):
         return False
     if plane.chest.is_volume:
         return True
     if plane.is_central(*at) or blob.core_hu < -100:
         return False
-    # One slice can't show that a dome goes on below. A dome is outside the lung mask, and wide or soft-edged.
-    return blob.edge_hu > 550 if plane.lung[at] else blob.edge_hu > 820 and blob.size_mm < 50
+    # One slice can't show that a dome goes on below. It lies outside the lung mask, and is wide, soft-edged, or
+    # joined to the heart.
+    if plane.lung[at]:
+        return blob.edge_hu > 550
+    could_be_dome = blob.row < plane.middle[0] and blob.arms > 0 and plane.depth_mm[at] > blob.size_mm / 2 + 8
+    return blob.edge_hu > 820 and blob.size_mm < 50 and not could_be_dome
 
 
 def _least_free(plane: Plane, blob: Blob) -> float:
-    """The smaller and deeper a blob, the likelier it is a fork in a vessel, and the freer it must stand."""
+    """The smaller and deeper a blob, the likelier it is part of a vessel, and the freer it must stand."""
     if blob.on_wall:
         return 0.58 if blob.size_mm > 11 else 0.8
-    if blob.size_mm > 14:
-        return 0.7
-    return (
-        0.95
-        if plane.depth_mm[blob.row, blob.column] > 30 and blob.size_mm < 10
-        else 0.8
-        if plane.depth_mm[blob.row, blob.column] > 30
-        else 0.74
-    )
+    is_deep = plane.depth_mm[blob.row, blob.column] > 30
+    return 0.85 if is_deep and blob.size_mm < _FORK_MM else 0.7
+
+
+def _amid_opacities(plane: Plane, blob: Blob) -> bool:
+    """Whether it is marked as an opacity, and far from the only one."""
+    own_mm2 = 2 * blob.size_mm**2
+    is_widespread = plane.chest.opacity_share > _PNEUMONIA_SHARE + own_mm2 / np.count_nonzero(plane.lung)
+    in_slice = np.count_nonzero(plane.opacity) > 200 + own_mm2
+    return bool(plane.opacity[blob.row, blob.column] and (is_widespread or in_slice))
 
 
 def _ends_above_and_below(plane: Plane, blob: Blob, spot: Spot) -> bool:

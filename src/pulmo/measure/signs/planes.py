@@ -30,9 +30,7 @@ class Plane:
         self.outlines = [hull(self.sides == side) for side in Side]  # these take in what the lung mask leaves out
         self.within: Mask = self.outlines[0] | self.outlines[1]
         self.depth_mm = depth(np.pad(hull(self.lung), 1))[1:-1, 1:-1]  # from the chest wall
-        self.middle = np.array(self.hu.shape) / 2
-        if midline := chest.midline:
-            self.middle[1] = (midline - box[1].start) * chest.pixel_mm[index, 1]
+        self.middle = np.array([len(self.hu) / 2, (chest.midline(index) - box[1].start) * chest.pixel_mm[index, 1]])
         self.smooth = cv2.GaussianBlur(self.hu, (5, 5), _LINE_SIGMA_MM)
         self.ridge = _ridge(self.smooth)
 

@@ -10,16 +10,19 @@ from numpy.typing import NDArray
 from pulmo.measure.signs.chest import Chest
 from pulmo.measure.signs.shapes import Mask, Piece, closed, depth, disc, grown, hull, opened, pieces, shrunk
 from pulmo.measure.signs.types import Spot
+from pulmo.scan.geometry import bounds
 from pulmo.scan.types import Side
 from pulmo.threads import threaded
 
 _GRID_MM = 2
 _AIR_HU, _WALL_HU = -955, -250
 _LEAST_MM2 = 100
-_LEAST_WALL_MM, _LEAST_FACING_MM = 36, 30
-_LEAST_STEP_HU = {"volume": 70, "picture": 100}
-_MOST_MARKS = 0.015
+_LEAST_WALL_MM, _LEAST_FACING_MM = 50, 30  # a subpleural bleb is shorter
+_LEAST_STEP_HU, _LEAST_STEP_IN_PICTURES_HU = 70, 110
+_MOST_NOISE_HU, _MOST_MARKS = 35, 0.015
+_LEAST_HEIGHT_MM = 12
 _HEMITHORAX_MM2 = 4800
+_RIM_MM = 2.5  # the blurred edge of the air
 
 
 class Pocket(NamedTuple):
@@ -36,10 +39,7 @@ def remove_pneumothorax(chest: Chest) -> list[Spot]:
     if not any(pocket.is_sure for pocket in pockets):
         return []
     pockets = _continuing(chest, pockets) if chest.is_volume else [each for each in pockets if each.is_sure]
-    by_slice = {
-        pocket.spot.slice: [each for each in pockets if each.spot.slice == pocket.spot.slice] for pocket in pockets
-    }
-    return [spot for spots in threaded(lambda own: _remove(chest, own), by_slice.values()) for spot in spots]
+    return [spot for pocket in pockets for spot in _remove(chest, pocket)]
 
 
 def _pockets(chest: Chest, index: int) -> list[Pocket]:
@@ -56,9 +56,8 @@ def _pockets(chest: Chest, index: int) -> list[Pocket]:
         own[piece.box] = piece.mask
         on_wall = _on_wall(piece, hu, own | (sides > 0))
         if on_wall.sum() >= 5:
-            least_step_hu = _LEAST_STEP_HU["volume" if chest.scan.spacing else "picture"]
-            is_sure = _is_pleural(piece, on_wall, hu, sides, lesions, least_step_hu)
-            pockets.append(Pocket(_spot(chest, index, piece, sides), own, is_sure))
+            is_sure = _is_pleural(piece, on_wall, hu, sides, lesions, has_hu=bool(chest.scan.spacing))
+            pockets.append(Pocket(_spot(chest, index, piece), own, is_sure))
     return pockets
 
 
@@ -68,24 +67,28 @@ def _on_wall(piece: Piece, hu: NDArray, chest_cavity: Mask) -> Mask:
     return piece.around(0, 1) & walled & ~shrunk(hull(chest_cavity), 2)[piece.box]
 
 
-def _is_pleural(piece: Piece, on_wall: Mask, hu: NDArray, sides: NDArray, lesions: NDArray, least_step_hu: int) -> bool:
+def _is_pleural(piece: Piece, on_wall: Mask, hu: NDArray, sides: NDArray, lesions: NDArray, has_hu: bool) -> bool:
+    """A picture's darkest lung is given the density of air, so there the tests are stricter."""
     whole = closed(np.pad(piece.mask, 4), 4)[4:-4, 4:-4]  # with any vessels that run through it
     rim = grown(whole, 1) & ~whole
     if on_wall.sum() * _GRID_MM < _LEAST_WALL_MM or on_wall.sum() < 0.3 * rim.sum():
         return False
     near, air_hu = hu[piece.box], np.median(piece.of(hu))
-    noise_hu = 1.5 * np.median(abs(piece.of(hu) - air_hu))
-    core = near[shrunk(whole, 2) | shrunk(piece.mask, 1)]
-    if np.mean(core > air_hu + max(50, 5 * noise_hu)) > _MOST_MARKS:
+    noise_hu = min(1.5 * np.median(abs(piece.of(hu) - air_hu)), _MOST_NOISE_HU)
+    marks = near[shrunk(whole, 2) | shrunk(piece.mask, 1)] > air_hu + max(50, 5 * noise_hu)
+    if marks.mean() > _MOST_MARKS or (not has_hu and piece.area < 0.95 * whole.sum()):
         return False
 
     # Emphysema fades into the lung. Here the lung, or the pleural line, is denser all along the edge.
+    least_step_hu = _LEAST_STEP_HU if has_hu else max(_LEAST_STEP_IN_PICTURES_HU, 4.5 * noise_hu)
     bare = rim & (cv2.dilate(near, disc(5)) <= _WALL_HU)
     if bare.sum() > 5 and np.percentile(cv2.dilate(near, disc(3))[bare], 15) < air_hu + least_step_hu:
         return False
     # Gas in the bowel has a wall between it and aerated lung.
     lung = opened((sides[piece.box] > 0) & ~grown(whole, 1), 1)
-    facing = bare & grown(lung, 2) | rim & ~on_wall & grown(lung & (lesions[piece.box] > 0), 2)
+    facing = bare & grown(lung, 2)
+    if has_hu:
+        facing |= rim & ~on_wall & grown(lung & (lesions[piece.box] > 0), 2)
     return bool(facing.sum() * _GRID_MM >= _LEAST_FACING_MM) or _fills_hemithorax(piece, sides)
 
 
@@ -100,40 +103,40 @@ def _fills_hemithorax(piece: Piece, sides: NDArray) -> bool:
     return top < piece.row < top + height and piece.area < 0.9 * np.count_nonzero(hull(piece.mask))
 
 
-def _spot(chest: Chest, index: int, piece: Piece, sides: NDArray) -> Spot:
+def _spot(chest: Chest, index: int, piece: Piece) -> Spot:
     _, half_gap, _, (column, row) = cv2.minMaxLoc(depth(piece.mask))
     at = np.array([piece.box[0].start + row, piece.box[1].start + column])
     at = (at + 0.5) * _GRID_MM / chest.pixel_mm[index] - 0.5
     # By position: a network that has never seen a collapsed lung may give it either side.
-    midline = chest.midline or chest.scan.pictures[index].columns / 2 if chest.scan.pictures else chest.midline
-    side = Side.LEFT if at[1] > (midline or chest.scan.axial.shape[2] / 2) else Side.RIGHT
+    side = Side.LEFT if at[1] > chest.midline(index) else Side.RIGHT
     return Spot(index, *at.tolist(), side, (2 * half_gap + 1) * _GRID_MM, 0)
 
 
 def _continuing(chest: Chest, pockets: list[Pocket]) -> list[Pocket]:
-    """The pockets that join up with at least two sure ones."""
+    """The pockets that join up with enough sure ones."""
     layers = [chest.searched.index(pocket.spot.slice) for pocket in pockets]
     air = np.zeros((len(chest.searched), *pockets[0].air.shape), bool)
     for layer, pocket in zip(layers, pockets, strict=True):
         air[layer] |= pocket.air
     parts = cc3d.connected_components(air, connectivity=26)
     owners = [parts[layer][pocket.air][0] for layer, pocket in zip(layers, pockets, strict=True)]
+    least = max(2, round(_LEAST_HEIGHT_MM / (chest.stride * chest.slice_mm)))
     sure = np.bincount(owners, [pocket.is_sure for pocket in pockets])
-    return [pocket for pocket, owner in zip(pockets, owners, strict=True) if sure[owner] >= 2]
+    return [pocket for pocket, owner in zip(pockets, owners, strict=True) if sure[owner] >= least]
 
 
-def _remove(chest: Chest, pockets: list[Pocket]) -> list[Spot]:
-    """Outline one searched slice's air on the scan's own grid, in all the slices that it stands for."""
+def _remove(chest: Chest, pocket: Pocket) -> list[Spot]:
+    """Outline the air on the scan's own grid, in every slice that the pocket stands for."""
+    pixel_mm = chest.pixel_mm[pocket.spot.slice]
+    near = grown(pocket.air, 4).view(np.uint8)
+    near = cv2.resize(near, chest.scan.axial.shape[:0:-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    box = bounds(near, 6)
+    rim_px = max(1, round(_RIM_MM / pixel_mm.mean()))
     spots = []
-    for pocket in pockets:
-        size = chest.scan.axial.shape[:0:-1]
-        near = cv2.resize(grown(pocket.air, 3).view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-        rim_px = max(1, round(2 / chest.pixel_mm[pocket.spot.slice].mean()))  # part air and part wall
-        for index in chest.stood_for(pocket.spot.slice):
-            air = opened(near & (cv2.GaussianBlur(chest.scan.axial[index], (5, 5), 0) < _AIR_HU + 10), 1)
-            air = grown(closed(air, 2), rim_px)
-            for mask in chest.masks:
-                mask[index][air] = 0
-            area_mm2 = np.count_nonzero(air & (chest.scan.axial[index] < -500)) * chest.pixel_mm[index].prod()
-            spots.append(pocket.spot._replace(slice=index, area_mm2=area_mm2))
+    for index in chest.stood_for(pocket.spot.slice):
+        hu = cv2.GaussianBlur(chest.scan.axial[index][box], (0, 0), 1 / pixel_mm.mean())
+        air = grown(closed(opened(near[box].view(bool) & (hu < _AIR_HU + 10), 1), 2), rim_px)
+        for mask in chest.masks:
+            mask[index][box][air] = 0
+        spots.append(pocket.spot._replace(slice=index, area_mm2=np.count_nonzero(air & (hu < -500)) * pixel_mm.prod()))
     return spots

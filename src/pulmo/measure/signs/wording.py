@@ -1,5 +1,6 @@
 """Turns findings, measurements and a reader's entries into the signs of the result."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
@@ -103,6 +104,10 @@ def _from_measurements(inspection: Inspection, measurements: Measurements) -> di
             amount = _together(involvement, (key, *also))
             if (amount.percent or 0) >= _LEAST_CLASS_PERCENT:
                 present[key] = _sized(amount) | placed(key, *also) | view(key)
+        if "marked_paving" in inspection.findings and "crazy_paving" not in inspection.findings:
+            amount = involvement.by_class["crazy_paving"]
+            if (amount.percent or 0) >= _LEAST_CLASS_PERCENT:
+                present["crazy_paving"] = _sized(amount) | placed("crazy_paving") | view("marked_paving")
         anywhere = placed(*involvement.by_class) | view("opacity")
         right, left = (side.percent or 0 for side in involvement.by_side.values())
         if min(right, left) > NOISE_FLOOR_PERCENT:
@@ -110,8 +115,9 @@ def _from_measurements(inspection: Inspection, measurements: Measurements) -> di
         if (outer := involvement.peripheral_percent or 0) >= _PERIPHERAL_PERCENT:
             extent = f"{outer:.0f}% of the opacities lie in the outer half of the lung"
             present["peripheral"] = anywhere | {"extent": extent, "percent": outer}
-        if (foci := involvement.lesion_count or 0) >= _LEAST_FOCI:
-            present["multifocal"] = anywhere | {"extent": f"{foci} separate opacities", "count": foci}
+        if (foci := involvement.lesion_count or _most_foci_in_a_picture(inspection)) >= _LEAST_FOCI:
+            extent = f"{foci} separate opacities{'' if involvement.lesion_count else ' in one picture'}"
+            present["multifocal"] = anywhere | {"extent": extent, "count": foci}
     if effusion.percent >= _LEAST_EFFUSION_PERCENT:
         sides = [name for name, side in effusion.by_side.items() if (side.percent or 0) >= _LEAST_EFFUSION_PERCENT / 2]
         extent = _ml(effusion.volume_ml) if effusion.volume_ml else f"{effusion.percent:.1f}% of the lung's area"
@@ -121,6 +127,11 @@ def _from_measurements(inspection: Inspection, measurements: Measurements) -> di
         extent = f"{percent:.0f}% of the lung is below -950 HU"
         present["emphysema"] = {"extent": extent, "percent": percent} | view("emphysema")
     return present
+
+
+def _most_foci_in_a_picture(inspection: Inspection) -> int:
+    foci = inspection.findings.get("focus")
+    return max(Counter(spot.slice for spot in foci.spots).values()) if foci else 0
 
 
 def _together(region: Region, classes: Iterable[str]) -> Amount:
