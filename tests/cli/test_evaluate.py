@@ -22,7 +22,7 @@ def test_the_masks_of_analyze_are_scored_against_the_phantoms_own(tmp_path):
     assert "lungs: label 2" in (tmp_path / "out/evaluation.html").read_text()
 
 
-@pytest.mark.parametrize(("kind", "cause"), [("ct/0/old", "Train it again"), ("table/1", "patient table")])
+@pytest.mark.parametrize(("kind", "cause"), [("ct/0/old", "ct/0/old"), ("table/1", "patient table")])
 def test_a_model_of_other_features_is_refused(tmp_path, kind, cause):
     fit({"x": np.arange(8)}, list("aaaabbbb"), method="logistic", kind=kind).save(tmp_path / "model.pulmo")
     run = pulmo("evaluate", tmp_path, "--model", tmp_path / "model.pulmo", "--out", tmp_path / "out")

@@ -108,6 +108,13 @@ def test_only_changed_cases_are_described_again(trained, folders, tmp_path, monk
     assert np.sum(figures(tmp_path / "out")["scores"]["confusion"]) == 13
 
 
+def test_the_bundled_diagnosis_is_scored_on_one_of_its_classes(trained, folders, tmp_path):
+    shutil.copytree(folders / "normal", tmp_path / "new/Normal")
+    run("evaluate", tmp_path / "new", "--out", tmp_path / "out", "--cache", trained[0] / "cache")
+    counts = {each["name"]: each["cases"] for each in figures(tmp_path / "out")["scores"]["classes"]}
+    assert counts == {"covid19": 0, "normal": 7, "other": 0}
+
+
 def test_analyze_takes_the_model(trained, folders, tmp_path):
     run("analyze", folders / "normal/twin", "--model", trained[0] / "model.pulmo", "--out", tmp_path)
     assert set(json.loads((tmp_path / "result.json").read_text())["diagnosis"]["probabilities"]) == {HOSTILE, "normal"}

@@ -102,6 +102,15 @@ def test_repeated_patients_share_a_group_and_unknown_outcomes_are_listed(ward, r
     assert ([each.name for each in data.duplicates], [each.name for each in data.left_out]) == (["p2 and p3"], ["p199"])
 
 
+def test_nothing_is_dropped_silently(ward, read):
+    ward["Lactate"] = ["haemolysed", *np.random.default_rng(3).uniform(1, 5, 199).round(1)]
+    ward["Remarks"], ward["Seen"] = [f"text {row}" for row in range(200)], np.resize(["1.3.2020", "2.3.2020"], 200)
+    data = read(ward)[BEFORE]
+    assert "row 2, column 'Lactate'" in data.cautions[-1]
+    assert any(caution.endswith(": Remarks.") for caution in data.cautions)
+    assert [each.name for each in data.flagged] == ["seen"]
+
+
 def test_an_event_stands_against_all_other_outcomes(ward, read):
     ward["Result"] = np.resize(["Cured", "improved", "WORSE"], 200)
     assert set(read(ward, "result")[BEFORE].labels) == {"cured", "improved", "worse"}

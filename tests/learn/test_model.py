@@ -73,6 +73,7 @@ def test_every_way_of_giving_rows_agrees(model):
     np.testing.assert_array_equal(model.probabilities(pd.DataFrame(COLUMNS).iloc[:, ::-1]), expected)
     one = model.predict_one({name: values[3] for name, values in COLUMNS.items()} | {"unknown": 1})
     np.testing.assert_allclose(list(one.values()), expected[3], rtol=1e-5)
+    np.testing.assert_array_equal(model.probabilities(pd.DataFrame(COLUMNS).to_dict("records")), expected)
     assert model.probabilities(table[:0]).shape == (0, 2)
 
 

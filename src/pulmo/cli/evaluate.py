@@ -7,15 +7,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pulmo.cli.terminal import progress, say
-from pulmo.cli.train import Cache, Ct, EachFile, Outcome, read_scans
+from pulmo.cli.terminal import say
+from pulmo.cli.train import Cache, Ct, EachFile, Outcome, long_progress, read_scans
 from pulmo.errors import InputError
 
 
 def evaluate(
     source: Annotated[Path, Argument(help="Labelled scans or a table, as for `pulmo train`; or masks to score.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the evaluation.")],
-    model: Annotated[Path | None, Option(metavar="FILE", help="The model to score.")] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="The model to score. [default: the bundled diagnosis]")
+    ] = None,
     each_file: EachFile = False,
     cache: Cache = None,
     outcome: Outcome = None,
@@ -28,14 +30,14 @@ def evaluate(
     from pulmo.evaluate import files
 
     files.require_free(out, "masks" if reference else "score", [source])
-    with progress() as show:
-        if reference and not model:
+    if model if reference else labels or reference_labels:
+        remedy = "Give --reference and its labels to score masks, or neither to score a model"
+        raise InputError(source, "options for masks and for a model are mixed", remedy)
+    with long_progress() as show:
+        if reference:
             lines = _masks(source, reference, out, _values(labels), _values(reference_labels), show)
-        elif model and not reference:
-            lines = _model(source, model, out, cache, outcome, each_file, ct, show)
         else:
-            remedy = "Give either --model, to score a model, or --reference, to score masks"
-            raise InputError(source, "it is unclear what to evaluate", remedy)
+            lines = _model(source, model, out, cache, outcome, each_file, ct, show)
     for line in lines:
         say(line)
     say(f"Evaluation: {out / files.PAGE}")
@@ -43,7 +45,7 @@ def evaluate(
 
 def _model(
     source: Path,
-    file: Path,
+    file: Path | None,
     out: Path,
     cache: Path | None,
     outcome: str | None,
@@ -56,17 +58,14 @@ def _model(
     from pulmo.evaluate.tables import table_dataset_for
     from pulmo.learn.model import Model
 
-    model = Model.load(file)
-    if model.kind == KIND:
+    if file and (model := Model.load(file)).kind == KIND:
         if source.is_dir():
             raise InputError(file, "it was trained on a patient table, not on scans", "Give it such a table")
         data = table_dataset_for(model, source, outcome, ct)
     else:
-        from pulmo.diagnose.features import recipe
+        from pulmo.diagnose.opinion import load_classifier
 
-        if model.kind != recipe():
-            cause = f"it was made for the features '{model.kind}', and this Pulmo computes '{recipe()}'"
-            raise InputError(file, cause, "Train it again with this version")
+        model = load_classifier(file)
         data = read_scans(source, out, cache, outcome, each_file, show, partial(training.model_classes, model))
     show("Scoring")
     run = training.assess(data, model)

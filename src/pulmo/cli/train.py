@@ -1,6 +1,9 @@
 """pulmo train"""
 
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from pulmo.evaluate.dataset import Dataset
 
 CACHE = "cache"
+LOG_EVERY_S = 5
 
 Source = Annotated[
     Path, Argument(help="CLASS/PATIENT/... folders; a manifest with path, class and patient; or a patient table.")
@@ -59,7 +63,7 @@ def train(
     choices = Choices(
         outcome or "", event, only or (), ignore or (), keep or (), after_cycle or (), treatment or (), randomised, ct
     )
-    with progress() as show:
+    with long_progress() as show:
         if outcome and not source.is_dir() and not is_manifest(source):
             stages = table_datasets(source, choices)
         elif choices != Choices(outcome or "") or (outcome and source.is_dir()):
@@ -79,6 +83,21 @@ def train(
     for stage, folder in zip(runs, (out, out / files.LATER), strict=False):
         say(f"Model{' for ' if stage else ''}{stage}: {folder / files.MODEL}")
     say(f"Evaluation: {out / files.PAGE}")
+
+
+@contextmanager
+def long_progress() -> Iterator[Callable[[str], object]]:
+    """`progress`, but a log gets a line now and then too, since these commands can run for many minutes."""
+    last = time.monotonic()
+
+    def log(stage: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > LOG_EVERY_S:
+            last = time.monotonic()
+            say(stage, to_stderr=True)
+
+    with progress() as show:
+        yield show if sys.stderr.isatty() else log
 
 
 def read_scans(

@@ -102,8 +102,8 @@ def _from_manifest(table: Path, label_column: str | None) -> Listing:
         remedy = "Give a manifest the columns path, class and patient; for a table of patients' values, add --outcome"
         raise InputError(table, f"it has no column named {'class' if labels is None else 'path'}", remedy)
     listing = Listing([], cautions=list(grid.notes))
-    if patients is None:
-        listing.cautions.append("The manifest has no patient column, so each row was taken to be a patient.")
+    if unnamed := len(grid) if patients is None else grid.texts(patients).count(""):
+        listing.cautions.append(f"The manifest names no patient in {unnamed} rows, so each was taken to be a new one.")
     columns = ([""] * len(grid) if index is None else grid.texts(index) for index in (paths, labels, patients))
     for number, path, label, patient in zip(grid.row_numbers, *columns, strict=True):
         path = f"{label}/{patient}" if paths is None and patient else path

@@ -1,6 +1,7 @@
 """When was a column known: before treatment, after its first cycle, or only with the outcome?"""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import binom
@@ -13,12 +14,14 @@ TELLING_ODDS = 15  # times the odds of the class in the whole table
 
 _EARLY = r"(?<!during )admission|baseline|prior|before|history|chronic|\bhome\b|\bpre\b"
 _LEAKS = {
-    "an identifier or a date": r"\b(id|uid|uuid|mrn|barcode|date|datetime|timestamp)\b|^(index|row|unnamed|column 1$)",
+    "an identifier or a date": r"\b(id|uid|uuid|mrn|barcode|date|datetime|timestamp|dob|surname|initials)\b"
+    r"|^(index$|admitted( on)?$|row\b|unnamed|column 1$|(patient |first |last |full )?name$)",
     "part of the outcome": r"discharg|deceas|\b(death|died|dead|expired|final|response|responder)\b|mortality|surviv"
     r"|outcome|recover|follow ?up|\bday ?([89]|\d\d)\b",
     "known only at the end of the stay": r"\b(los|stay|peak|nadir|worst)\b|hospital days|days in|\bduring\b",
     "an event that usually follows admission": r"\b(icu|vent|ecmo)\b|intensive care|ventilat|intubat|replacement",
 }
+_DATE = r"=(\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{2,4})\b"
 _TREATMENT = (
     r"regimen|treat|therap|\b(trt|drugs?|arm|medications?|hcq)\b|steroid|dexamet|prednis|hydrocortisone|antibiot"
     r"|antivir|anticoag|prophyla|heparin|enoxa|chloroquine|ivermectin|azithro|convalescent|paxlovid|(vir|mab|tinib)\b"
@@ -37,8 +40,10 @@ def is_after_cycle(name: str) -> bool:
     return _says(_AFTER_CYCLE, name)
 
 
-def leak_in_name(name: str) -> str | None:
+def leak_in_name(name: str, features: Sequence[str] = ()) -> str | None:
     """Names such as `icu at admission` say that they are early, and are believed."""
+    if any(re.search(_DATE, feature) for feature in features):
+        return "It holds dates"
     reasons = [reason for reason, pattern in _LEAKS.items() if _says(pattern, name)]
     if reasons and (reasons[0] == next(iter(_LEAKS)) or not _says(_EARLY, name)):
         return f"By its name it is {reasons[0]}"

@@ -59,7 +59,7 @@ class MaskEvaluation(Record):
 class _Mask:
     values: np.ndarray
     spacing_mm: tuple[float, ...] | None = None
-    corners_mm: np.ndarray | None = None
+    corners_mm: np.ndarray | float = 0.0
 
 
 def score_masks(
@@ -143,7 +143,7 @@ def _compare(name: str, found: Path, reference: Path, labels: Sequence[int], the
     remedy = "Give both masks on the scan's own grid"
     if one.values.shape != other.values.shape:
         raise InputError(found, f"its shape is {one.values.shape} and the reference's {other.values.shape}", remedy)
-    if one.spacing_mm and (shift := np.abs(one.corners_mm - other.corners_mm).max()) > min(one.spacing_mm) / 2:
+    if one.spacing_mm and (shift := np.max(np.abs(one.corners_mm - other.corners_mm))) > min(one.spacing_mm) / 2:
         raise InputError(found, f"its grid lies up to {shift:.1f} mm from the reference's", remedy)
     used = [set(np.unique(mask.values[mask.values != 0]).tolist()) for mask in (one, other)]
     for file, values in zip((found, reference), used, strict=True):
@@ -158,8 +158,8 @@ def _compare(name: str, found: Path, reference: Path, labels: Sequence[int], the
             dice=None if np.isnan(agreement) else agreement,
             hausdorff_95=None if np.isnan(distance) else distance,
             unit="mm" if one.spacing_mm else "px",
-            found=np.count_nonzero(ours),
-            reference=np.count_nonzero(true),
+            found=int(np.count_nonzero(ours)),
+            reference=int(np.count_nonzero(true)),
         )
 
     wholes = [np.isin(mask.values, own) if own else mask.values != 0 for mask, own in ((one, labels), (other, theirs))]

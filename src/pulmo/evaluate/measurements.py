@@ -22,7 +22,8 @@ MEASUREMENTS = {
 
 def ct_features(folder: Path, ids: Sequence[str]) -> dict[str, np.ndarray]:
     """Matched by patient id, never by position; NaN for a patient without a result below `folder`."""
-    wanted, files, rows = set(ids) - {""}, {}, {}
+    wanted, rows = set(ids) - {""}, {}
+    files: dict[str, Path] = {}
     for file in sorted(folder.rglob("result.json")):
         with refusing_damage(file, "a result of `pulmo analyze`"):
             result = json.loads(file.read_bytes())

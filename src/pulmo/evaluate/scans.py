@@ -4,7 +4,7 @@ import base64
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
@@ -32,8 +32,8 @@ class Described(BaseModel):
     """One case, as the cache keeps it."""
 
     version: Literal[1] = 1
-    features: dict[str, float | None]
-    shortcuts: dict[str, dict[str, float | None]]
+    features: Mapping[str, float | None]
+    shortcuts: Mapping[str, Mapping[str, float | None]]
     patient: str | None  # a hash of the scan's own patient id
     sketch: str
 
@@ -120,13 +120,13 @@ def _content_key(path: Path, kind: str) -> str:
     with listed(path) as files, refusing_damage(path, "readable"):
         for file in files:
             with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+                digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
             if file.name.lower().endswith(".nhdr"):  # whose voxels lie in a file that it names
                 digest.update(read_scan(path).hu.tobytes())
     return digest.hexdigest()[:32]
 
 
-def _columns(rows: list[dict[str, float | None]]) -> Columns:
+def _columns(rows: list[Mapping[str, float | None]]) -> Columns:
     names, values = as_table(rows)
     return dict(zip(names, values.T, strict=True))
 

@@ -17,6 +17,8 @@ def summary(evaluation: "Evaluation") -> Iterator[str]:
     counts = ", ".join(f"{each.name} {each.patients}" for each in scores.classes)
     how = f"{evaluation.folds} folds by patient" if evaluation.folds else "scored as given"
     yield f"Patients: {counts}; {how}. Model: {' + '.join(evaluation.members)}, {evaluation.features_used} features."
+    if evaluation.event:
+        yield f"It gives the chance of '{evaluation.event}'."
     p = f", permutation P {evaluation.permutation.p:.3f}" if evaluation.permutation else ""
     yield f"AUC {scores.auc or 'needs two classes'}, balanced accuracy {scores.balanced_accuracy}{p}."
     if len(scores.classes) > 2:

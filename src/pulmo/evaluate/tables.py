@@ -56,8 +56,9 @@ def table_datasets(path: Path, choices: Choices) -> dict[str, Dataset]:
     started, table = time.perf_counter(), read_patients(path, lenient=True)
     outcome = read_outcome(table.grid, choices.outcome, choices.event)
     found = features(table) | (ct_features(choices.ct, table.ids) if choices.ct else {})
-    whole = _dataset(table, outcome, found, table.problems_in(table.problems))
+    whole = _dataset(table, outcome, found, named_features(table, found)[1])
     columns = _Columns(table, whole.features)
+    unused = [header for header in table.other if not columns.of_header(header)]
 
     offered = columns.named(choices.only) if choices.only else set(columns.features)
     offered -= columns.named(choices.ignore) | columns.of_header(table.grid.header[outcome.column])
@@ -67,7 +68,7 @@ def table_datasets(path: Path, choices: Choices) -> dict[str, Dataset]:
     flagged = {}
     for name in sorted(offered - columns.named(choices.keep)):
         values = [whole.features[feature] for feature in columns.features[name]]
-        by_name = None if name in believed else leaks.leak_in_name(name)
+        by_name = None if name in believed else leaks.leak_in_name(name, columns.features[name])
         if reason := by_name or leaks.leak_in_values(values, whole.labels):
             flagged[name] = Remark(name=name, text=f"{reason}.")
     offered -= set(flagged)
@@ -79,7 +80,8 @@ def table_datasets(path: Path, choices: Choices) -> dict[str, Dataset]:
         because = f": {', '.join(flagged)} looked like leaks" if flagged else ""
         raise InputError(path, f"no column is left that is known before treatment{because}", "Add some, or use --keep")
     notes = {"outcome": table.grid.header[outcome.column], "event": outcome.event, "randomised": choices.randomised}
-    waiting = [f"Used only after the first cycle: {', '.join(sorted(later))}."] if later else []
+    remarks = [f"Used only after the first cycle: {', '.join(sorted(later))}."] if later else []
+    remarks += [f"Not used, being dates, free text or too rare words: {', '.join(unused)}."] if unused else []
     datasets = {}
     for stage, names in stages.items():
         hidden = columns.features_of(observed & names)
@@ -90,7 +92,7 @@ def table_datasets(path: Path, choices: Choices) -> dict[str, Dataset]:
             shortcuts=_shortcuts(used),
             unexplained=frozenset(hidden),
             flagged=tuple(flagged.values()),
-            cautions=(_UNDATED, *waiting, *([_OBSERVED] if observed else []), *whole.cautions),
+            cautions=(_UNDATED, *remarks, *([_OBSERVED] if observed else []), *whole.cautions),
             notes=notes | {"stage": stage, "observed_treatments": hidden},
             reading_s=time.perf_counter() - started,
         )
@@ -104,7 +106,7 @@ def table_dataset_for(model: Model, path: Path, outcome_column: str | None = Non
     event = model.notes.get("event") if model.notes.get("event") in model.classes else None
     if f"not {event}" in model.classes:
         outcome = replace(
-            outcome, labels=np.where(np.isin(outcome.labels, ["", event]), outcome.labels, f"not {event}")
+            outcome, labels=np.where(np.isin(outcome.labels, ["", str(event)]), outcome.labels, f"not {event}")
         )
     found, problems = named_features(table, model.features)
     found |= ct_features(ct, table.ids) if ct else {}

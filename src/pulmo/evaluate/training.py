@@ -1,8 +1,9 @@
 """Trains a model on a dataset, or scores a finished one, and gathers the evaluation."""
 
+import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -171,7 +172,7 @@ def _run(
     splits: list[Split],
     fold_models: list[Model],
     seconds: dict[str, float],
-    details: dict[str, object],
+    details: Mapping[str, object],
 ) -> Run:
     started, truth = time.perf_counter(), _truth(data, model)
     probabilities, called = _shown(evidence, model, data), evidence.argmax(axis=1)
@@ -221,7 +222,7 @@ def _method_scores(name: str, validation: Validation, truth: Truth, data: Datase
 
 
 def _influences(model: Model, fold_models: list[Model], data: Dataset) -> list[Influence]:
-    """The indicators of one column's words, which are named `column=word`, count together."""
+    """A column's words (`column=word`) count together, and so do a family's features (`family: item`)."""
     rows = np.random.default_rng(0).permutation(len(data.labels))[:EXPLAINED_ROWS]
     labels = data.labels[rows]
     effects = np.concatenate([model.effects(data.rows(rows[labels == name]), name) for name in np.unique(labels)])
@@ -238,7 +239,7 @@ def _influences(model: Model, fold_models: list[Model], data: Dataset) -> list[I
 
 
 def _column(feature: str) -> str:
-    return feature.partition("=")[0]
+    return re.split("=|: ", feature)[0]
 
 
 def _scarcity(truth: Truth) -> list[str]:

@@ -32,7 +32,8 @@ def validate(
     jobs = (delayed(_fit)(data.rows(rows), data.labels[rows], data.groups[rows], methods, seed) for rows in trainings)
     fits = []
     progress("Fitting")
-    for fitted in Parallel(min(thread_count(), len(trainings)), return_as="generator")(jobs):
+    # Without `max_nbytes`, large tables would reach the workers through temporary files.
+    for fitted in Parallel(min(thread_count(), len(trainings)), return_as="generator", max_nbytes=None)(jobs):
         fits.append(fitted)
         progress(f"Fitted {len(fits)} of {len(trainings)}: the model, and one for each fold")
 

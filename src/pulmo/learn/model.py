@@ -11,9 +11,10 @@ import numpy as np
 from pulmo.learn.member import Member
 
 ROWS_AT_ONCE = 8192
+LARGEST_VALUE = 1e100  # a larger one is a code for "missing", and its square would overflow
 
-# One row by name, columns by name (a dict or a data frame), or an array in the order of `Model.features`.
-Rows = Mapping[str, Any] | np.ndarray
+# A row or rows by name, columns by name (a dict or a data frame), or an array in the order of `Model.features`.
+Rows = Mapping[str, Any] | Sequence[Mapping[str, Any]] | np.ndarray
 Prior = Mapping[str, float] | Sequence[float] | np.ndarray | None
 
 
@@ -78,13 +79,15 @@ class Model:
 
     def table(self, rows: Rows) -> np.ndarray:
         """Shape (rows, features). An absent name, None, NaN and infinity all mean missing."""
-        if not isinstance(rows, np.ndarray):
+        if isinstance(rows, Sequence):
+            rows = np.array([[row.get(name) for name in self.features] for row in rows], float, ndmin=2)
+        elif not isinstance(rows, np.ndarray):
             columns = [np.asarray(rows.get(name), dtype=float) for name in self.features]
-            n_rows = np.size(rows[next(iter(rows))]) if len(rows) else 1
+            n_rows = next((np.size(rows[name]) for name in rows), 1)
             rows = np.column_stack([np.broadcast_to(column, n_rows) for column in columns])
         if rows.ndim != 2 or rows.shape[1] != len(self.features):
             raise ValueError(f"Expected rows of {len(self.features)} features, not an array of shape {rows.shape}.")
-        return np.where(np.isfinite(rows), rows, np.nan)
+        return np.where(np.abs(rows) < LARGEST_VALUE, rows, np.nan)
 
     def recalibrated(self, slope: float, bias: np.ndarray | float = 0.0) -> Self:
         """The model whose evidence is `slope * evidence + bias`."""

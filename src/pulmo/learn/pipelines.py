@@ -14,7 +14,7 @@ from pulmo.learn.calibration import Calibration, calibrate
 from pulmo.learn.convert import convert, portable
 from pulmo.learn.member import Member, standardise
 from pulmo.learn.methods import CROWD, METHODS, Learner, Lesson, on_columns, plain
-from pulmo.learn.model import Model
+from pulmo.learn.model import LARGEST_VALUE, Model
 
 SMALLEST_FAMILY, MAX_FAMILIES = 8, 10
 
@@ -62,7 +62,7 @@ def as_table(features: Features) -> tuple[list[str], np.ndarray]:
     else:
         names = list(features)
         values = np.array([np.asarray(features[name], dtype=float) for name in names]).T
-    return names, np.where(np.isfinite(values), values, np.nan)
+    return names, np.where(np.abs(values) < LARGEST_VALUE, values, np.nan)
 
 
 def scaling(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
