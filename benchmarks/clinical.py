@@ -55,7 +55,8 @@ def blood_models():
         seen = cohort.iloc[train]
         record("**Blood count, age, sex**", test, count_model := blood.fit(seen, False))
         record("The same, given counts in tenths only", test, count_model, patients=blood.in_tenths(cohort))
-        record("**With CRP, LDH, AST and ALT**", test, blood.fit(seen, True), with_chemistry=True)
+        record("**With CRP, LDH, AST and ALT**", test, chemistry_model := blood.fit(seen, True), True)
+        record("The same, without a differential", test, chemistry_model, True, blood.without_differential(cohort))
         trainer = Trainer(features(seen), seen.label, folds=3)
         for method, name in (
             ("logistic", "logistic regression"),

@@ -1,6 +1,5 @@
 """Whole-process time of `pulmo predict` beside a pandas and scikit-learn script: python -m benchmarks.clinical_speed"""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ from benchmarks.common import print_table
 from pulmo.clinical.quantities import QUANTITIES
 from training.clinical import cohorts
 
-# The usual script: it checks no unit or value, and writes one bare probability where Pulmo writes 29 columns.
+# The usual script: it checks no unit or value, and writes one bare probability where Pulmo writes 30 columns.
 PEER = """
 import sys, pandas
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -40,16 +39,10 @@ def patients(n_rows: int) -> pd.DataFrame:
     return table.assign(patient_id=[f"P{row:07}" for row in range(n_rows)], sex=sex, regimen="remdesivir")
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
+def seconds(*arguments: object) -> float:
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, check=True)
+    return time.perf_counter() - started
 
 
 def main() -> None:
@@ -62,11 +55,11 @@ def main() -> None:
             else:
                 (table.to_csv if kind == "csv" else table.to_excel)(path, index=False)
             repeats = range(3 if kind == "csv" and n_rows <= 100_000 else 1)
-            own, memory = min(run("-m", "pulmo", "predict", path, "--out", out) for _ in repeats)
-            peer, _ = min(run("-c", PEER, path, out) for _ in repeats)
+            own = min(seconds("-m", "pulmo", "predict", path, "--out", out) for _ in repeats)
+            peer = min(seconds("-c", PEER, path, out) for _ in repeats)
             size = f"{kind}, {n_rows:,} rows of {table.shape[1]} columns"
-            rows.append([size, f"{own:.2f} s", f"{memory:,.0f} MB", f"{peer:.2f} s", f"{peer / own:.1f}x"])
-    print_table(["Table", "`pulmo predict`", "Peak memory", "pandas and scikit-learn, one bare column", "Ratio"], rows)
+            rows.append([size, f"{own:.2f} s", f"{peer:.2f} s", f"{peer / own:.1f}x"])
+    print_table(["Table", "`pulmo predict`", "pandas and scikit-learn, one bare column", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -135,6 +135,13 @@ def test_blood_uses_chemistry_where_given_and_gives_reasons(patients):
     assert [reason.partition(":")[0] for reason in found.reason] == ["", "", "a child", "too few values"]
 
 
+def test_chemistry_makes_up_for_a_missing_differential(patients):
+    count = {"age": 60, "wbc": 6, "hemoglobin": 14, "platelets": 200}
+    found = blood.evidence(patients(count, count | {"ldh": 550, "ast": 70}, count | {"ldh": 160, "ast": 15}))
+    assert found.reason[0].startswith("too few values")
+    assert found.log_ratio[1] > 0 > found.log_ratio[2]
+
+
 def test_clearance_ranks_the_regimens_as_the_trial_did(patients):
     found = clearance(patients(TRIAL_LIKE, TRIAL_LIKE | {"viral_load": 4, "regimen": "dexamethasone"}))
     none = found.chances["none"]

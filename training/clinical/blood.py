@@ -39,6 +39,10 @@ def with_differential(cohort: pd.DataFrame) -> pd.DataFrame:
     return cohort.dropna(subset=["wbc", "lymphocytes"])
 
 
+def without_differential(cohort: pd.DataFrame) -> pd.DataFrame:
+    return cohort.assign(**dict.fromkeys([*WHITE_CELLS, *_SHARES], np.nan))
+
+
 def in_tenths(cohort: pd.DataFrame) -> pd.DataFrame:
     """As from a laboratory that prints no percentages, and counts to one decimal."""
     return cohort.assign(**dict.fromkeys(_SHARES, np.nan), **{name: cohort[name].round(1) for name in WHITE_CELLS})
@@ -65,6 +69,7 @@ def fit(cohort: pd.DataFrame, with_chemistry: bool) -> Model:
     """Not yet calibrated."""
     rng = np.random.default_rng(0)
     copies = [cohort, cohort, in_tenths(cohort), _thinned(cohort, rng), _thinned(in_tenths(cohort), rng)]
+    copies += [without_differential(_thinned(cohort, rng))] * with_chemistry
     names, values = as_table(features(pd.concat(copies), with_chemistry))
     columns, centres, spreads = scaling(values, np.tile(np.arange(len(cohort)), len(copies)))
     rows, shares = standardise(values[:, columns], centres, spreads), np.tile(_smoothed_labels(cohort), len(copies))

@@ -29,8 +29,8 @@ def san_raffaele() -> pd.DataFrame:
 
 @cache
 def _ictcf() -> pd.DataFrame:
-    patients = pd.read_excel(TABLES / "ictcf-patients.xlsx")
-    sheets = pd.read_excel(TABLES / "ictcf-labs.xlsx", sheet_name=[0, 1, 2, 3])
+    patients = pd.read_excel(TABLES / "ictcf-patients.xlsx", engine="calamine")
+    sheets = pd.read_excel(TABLES / "ictcf-labs.xlsx", sheet_name=[0, 1, 2, 3], engine="calamine")
     blood, chemistry, clotting, inflammation = (
         sheet.set_index("PID").loc[patients.Patient.str.split().str[1].astype(int)].reset_index()
         for sheet in sheets.values()
@@ -65,7 +65,7 @@ def ictcf() -> pd.DataFrame:
 
 @cache
 def montefiore() -> pd.DataFrame:
-    raw = pd.read_excel(TABLES / "montefiore.xlsx")
+    raw = pd.read_excel(TABLES / "montefiore.xlsx", engine="calamine")
     names = {
         "Age.1": "age", "OsSats": "spo2", "Temp": "temperature", "MAP": "mean_arterial_pressure", "Ddimer": "d_dimer",
         "Plts": "platelets", "INR": "inr", "BUN": "urea", "Creatinine": "creatinine", "Sodium": "sodium",

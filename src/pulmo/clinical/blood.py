@@ -50,16 +50,18 @@ def features(columns: Columns, with_chemistry: bool = False) -> dict[str, Values
 
 
 def evidence(table: Patients, use_chemistry: bool = True) -> Evidence:
-    """Rows with enough chemistry go to the model that reads it too."""
+    """Rows with enough chemistry go to the model that reads it too, which can do without a differential."""
     inputs = ("age", *COUNT, *(f"{name}_percent" for name in WHITE_CELLS), *(CHEMISTRY if use_chemistry else ()))
-    too_few = np.isnan(table["wbc"] + table["lymphocytes"]) | (count_present(table, COUNT) < MIN_COUNT_VALUES)
+    has_chemistry = use_chemistry & (count_present(table, CHEMISTRY) >= MIN_CHEMISTRY_VALUES)
+    too_few = np.isnan(table["wbc"]) | (count_present(table, COUNT) < MIN_COUNT_VALUES)
+    too_few |= np.isnan(table["lymphocytes"]) & ~has_chemistry
     reason = reasons(
         table.problems_in(inputs),
         (table["age"] < ADULT_YEARS, "a child: the model knows adults only"),
         (too_few, "too few values: needs wbc, lymphocytes and another value of the blood count"),
     )
     scored = reason == ""
-    with_chemistry = scored & use_chemistry & (count_present(table, CHEMISTRY) >= MIN_CHEMISTRY_VALUES)
+    with_chemistry = scored & has_chemistry
     found, log_ratio = features(table, with_chemistry=True), np.full(len(table), np.nan)
     for file_name, rows in ((COUNT_MODEL, scored & ~with_chemistry), (CHEMISTRY_MODEL, with_chemistry)):
         if rows.any():

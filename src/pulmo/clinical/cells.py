@@ -35,7 +35,7 @@ _NUMBER = {
     ".": re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"),
     ",": re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?"),
 }
-_NOT_PLAIN = re.compile(r"[^0-9.\n]")
+_PROVES_DECIMALS = re.compile(rb"\.(\d{1,2}|\d{4,})\n|\n0\.")
 
 
 class Numbers(NamedTuple):
@@ -66,10 +66,9 @@ def decimal_mark(cell: str) -> str | None:
 
 def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numbers:
     """A bound such as `<0.1` is read as just inside it. `table_mark` settles a column that proves no mark."""
+    if (plain := _plain_numbers(column)) is not None:
+        return Numbers(plain, np.zeros(len(column), bool))
     distinct = dict.fromkeys(column)
-    plain = _plain_numbers([cell for cell in distinct if cell])
-    if plain is not None:
-        return _looked_up(column, plain | {"": math.nan})
     marks = {cell: decimal_mark(cell) for cell in distinct if "." in cell or "," in cell}
     proven = set(marks.values()) - {None}
     mark = next(iter(proven)) if len(proven) == 1 else None
@@ -93,21 +92,18 @@ def coded(column: Sequence[str], words: Mapping[str, float]) -> Numbers:
     return _looked_up(column, {cell: meanings.get(word(cell), math.inf) for cell in set(column)})
 
 
-def _plain_numbers(distinct: list[str]) -> dict[str, float] | None:
-    """The quick way, for cells that are digits and one kind of mark, when the mark is beyond doubt."""
-    kept = [cell for cell in distinct if cell[0].isdigit() and cell[-1].isdigit()]
-    others = {cell: _number(cell, ".") for cell in set(distinct).difference(kept)}
-    joined = "\n".join(kept) + "\n"
-    if "." not in joined:
-        joined = joined.replace(",", ".")
-    if _NOT_PLAIN.search(joined) or any(re.search(r"[.,]\d{3}", cell) or "," in cell for cell in others):
-        return None
-    if "." in joined and not re.search(r"\.(\d{1,2}|\d{4,})\n", joined):
+def _plain_numbers(column: Sequence[str]) -> Values | None:
+    """The quick way, for a column of gaps and of digits with one mark, where that is beyond doubt a decimal mark."""
+    text = ("\n" + "\n\n".join(column) + "\n").encode(errors="replace")  # each cell has line ends of its own
+    text = text.replace(b"\nNA\n", b"\n\n") if b"N" in text else text
+    text = text if b"." in text else text.replace(b",", b".")
+    if text.translate(None, b"0123456789.\n") or (b"." in text and not _PROVES_DECIMALS.search(text)):
         return None
     try:
-        return dict(zip(kept, map(float, joined.split()), strict=True)) | others
+        values = np.array([float(cell) if cell else math.nan for cell in text[1:-1].split(b"\n\n")])
     except ValueError:
         return None
+    return values if len(values) == len(column) and not np.isinf(values).any() else None
 
 
 def _digits(cell: str) -> str:

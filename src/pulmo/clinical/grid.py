@@ -4,10 +4,11 @@ import gc
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from pulmo.errors import InputError
 
 Knows = Callable[[str], object]
 
+_ROWS_AT_ONCE = 512  # so that they are turned into columns while still in the processor's cache
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -74,8 +76,10 @@ def read_grid(path: str | os.PathLike[str], knows: Knows = lambda name: None) ->
         text = sheets.decode(content, path)
         if path.suffix.lower() == ".json" or re.match(r"\s*(\[\s*)?\{", text):
             return _grid(sheets.json_rows(text, path), 0, path, first_number=0)
-        rows, separator = sheets.separated_rows(text, path)
-        return _grid(rows, _find_header(rows, knows)[0], path, separator=separator)
+        separator = sheets.separator_of(text, path)
+        rows = sheets.separated_rows(text, separator, path)
+        head = list(islice(rows, sheets.HEAD_ROWS))
+        return _grid(chain(head, rows), _find_header(head, knows)[0], path, separator)
 
 
 @contextmanager
@@ -122,25 +126,37 @@ def _find_header(rows: sheets.Rows, knows: Knows) -> tuple[int, int, int]:
     return index, known[index], len(head[index])
 
 
-def _grid(rows: sheets.Rows, header_at: int, path: Path, separator: str = "", first_number: int = 1) -> Grid:
-    names = [" ".join(unicodedata.normalize("NFC", _text(cell)).split()) for cell in rows[header_at]] if rows else []
+def _grid(
+    rows: Iterable[Sequence[Any]], header_at: int, path: Path, separator: str = "", first_number: int = 1
+) -> Grid:
+    numbered = islice(enumerate(rows, first_number), header_at, None)
+    names = [" ".join(unicodedata.normalize("NFC", _text(cell)).split()) for cell in next(numbered, (0, ()))[1]]
     if not any(names):
         raise InputError(path, "it is empty", "Export it again")
-    sheets.require_within_limits(len(rows), len(names), path)
-    kept = [index for index in range(header_at + 1, len(rows)) if _has_content(rows[index])]
-    notes: tuple[str, ...] = ()
-    while len(kept) > 1 and _is_footer(rows[kept[-1]], len(names)):
-        notes = (f"The totals or remarks from row {kept.pop() + first_number} on were left out.",)
-    if not kept:
+    columns: list[list[str]] = [[] for _ in names]
+    numbers: list[int] = []
+    as_text = lru_cache(maxsize=2**16)(_text)
+    remarks: set[int] = set()  # rows of a single cell
+    while block := list(islice(numbered, _ROWS_AT_ONCE)):
+        sheets.require_within_limits(block[-1][0], len(names), path)
+        block = [(number, row) for number, row in block if _has_content(row)]
+        numbers += [number for number, _ in block]
+        remarks.update(number for number, row in block if len(row) == 1 < len(names))
+        body = [row if len(row) == len(names) else _fitted(row, names, number, path) for number, row in block]
+        for column, part in zip(columns, zip(*body, strict=True), strict=False):
+            column += ["\0".join(part)] if separator else map(as_text, part)
+    if not numbers:
         raise InputError(path, "it has a header and no rows", "Give a table with a row for each patient")
-    body = [
-        rows[index] if len(rows[index]) == len(names) else _fitted(rows[index], names, index + first_number, path)
-        for index in kept
-    ]
-    columns = [column if separator else _texts(column) for column in zip(*body, strict=True)]
+    # Split afresh, a column's cells lie side by side in memory, which makes every later pass several times faster.
+    columns = ["\0".join(column).split("\0") for column in columns] if separator else columns
+
+    notes: tuple[str, ...] = ()
+    while len(numbers) > 1 and (numbers[-1] in remarks or _is_total([column[-1] for column in columns])):
+        notes = (f"The totals or remarks from row {numbers.pop()} on were left out.",)
+        for column in columns:
+            column.pop()
     used = [index for index, name in enumerate(names) if name or any(map(str.strip, columns[index]))]
     header = tuple(names[index] or f"column {index + 1}" for index in used)
-    numbers = [index + first_number for index in kept]
     return Grid(str(path), header, tuple(columns[index] for index in used), numbers, separator, notes)
 
 
@@ -151,9 +167,8 @@ def _has_content(row: Sequence[Any]) -> bool:
     return False
 
 
-def _is_footer(row: Sequence[Any], width: int) -> bool:
-    first = next(text for cell in row if (text := _text(cell).strip()))
-    return len(row) == 1 < width or bool(_TOTAL.fullmatch(first))
+def _is_total(row: list[str]) -> bool:
+    return bool(_TOTAL.fullmatch(next(filter(None, map(str.strip, row)), "")))
 
 
 def _fitted(row: Sequence[str], names: list[str], number: int, path: Path) -> list[str]:
@@ -162,10 +177,6 @@ def _fitted(row: Sequence[str], names: list[str], number: int, path: Path) -> li
         cause = f"row {number} has {len(row)} cells where the header has {len(names)}"
         raise InputError(path, cause, "Give every row a cell for each column, and quote cells that hold the separator")
     return [*row, *[""] * len(names)][: len(names)]
-
-
-def _texts(column: Sequence[Any]) -> list[str]:
-    return list(map({cell: _text(cell) for cell in set(column)}.__getitem__, column))
 
 
 def _text(cell: Any) -> str:

@@ -19,7 +19,7 @@ from pulmo.learn.model import Model
 N_FACTORS = 3
 _STEPS = 10_000  # probabilities have four decimals
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_FORMULA_STARTS = tuple("=+-@\t\r")
+_FORMULA_STARTS = frozenset("=+-@\t\r")
 _BASES = np.array(["blood count", "blood count and chemistry"], object)
 _SCORES = np.array([*map(str, range(len(four_c.MORTALITY_PERCENT))), ""], object)
 
@@ -88,7 +88,7 @@ def as_csv(table: Table) -> bytes:
 def _quoted(cells: list[str]) -> list[str]:
     """An apostrophe keeps a spreadsheet from running a text as a formula."""
     distinct = set(cells)
-    changed = {cell: f"'{cell}" for cell in distinct if cell.startswith(_FORMULA_STARTS)}
+    changed = {cell: f"'{cell}" for cell in distinct if cell[:1] in _FORMULA_STARTS}
     for cell in filter(_NEEDS_QUOTES.search, distinct):
         changed[cell] = '"' + changed.get(cell, cell).replace('"', '""') + '"'
     return list(map(changed.get, cells, cells)) if changed else cells

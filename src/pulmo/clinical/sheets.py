@@ -6,7 +6,7 @@ import json
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def require_within_limits(rows: int, columns: int, path: Path) -> None:
         raise InputError(path, f"its {rows:,} rows of {columns:,} columns pass the limits of {limits}", "Split it")
 
 
-def separator_of(text: str) -> str:
+def separator_of(text: str, path: Path) -> str:
     """The one that splits the most of the first lines alike. Commas come last, since they also mark decimals."""
     lines = [line for line in islice(io.StringIO(text[: 2**20], newline=""), 2 * HEAD_ROWS) if len(line) < 2**17]
 
@@ -55,24 +55,23 @@ def separator_of(text: str) -> str:
         widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    best = max("\t;|,", key=evenness)
+    with refusing_damage(path, "a CSV table"):
+        best = max("\t;|,", key=evenness)
     return best if evenness(best) else ","
 
 
-def separated_rows(text: str, path: Path) -> tuple[Rows, str]:
-    """The rows, and what separates their cells."""
-    with refusing_damage(path, "a CSV table"):
-        separator = separator_of(text)
+def separated_rows(text: str, separator: str, path: Path) -> Iterator[list[str]]:
+    """No cell holds a NUL, which fixed-width exports pad with."""
     lines = max(text.count("\n"), text.count("\r"), 1)
     require_within_limits(lines, text.count(separator) // lines + 1, path)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-    rows: list[list[str]] = []
+    stream, number = io.StringIO(text.replace("\0", ""), newline=""), 0
     try:
-        rows.extend(reader)
+        for row in csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True):
+            number += 1
+            yield row
     except csv.Error as error:
-        cause = f"row {len(rows) + 1} has a stray or unclosed quotation mark, or an overlong cell ({error})"
+        cause = f"row {number + 1} has a stray or unclosed quotation mark, or an overlong cell ({error})"
         raise InputError(path, cause, "Correct it, or export the table again") from error
-    return rows, separator
 
 
 def workbook_sheets(content: bytes, path: Path) -> dict[str, Rows]:
@@ -103,7 +102,7 @@ def _require_small_workbook(content: bytes, path: Path) -> None:
                 require_within_limits(int(corner[2]), columns, path)
 
 
-def json_rows(text: str, path: Path) -> Rows:
+def json_rows(text: str, path: Path) -> Iterator[list[Any]]:
     """A header, then a row for each object. Takes a list of flat objects, bare or under one key, or one object."""
     with refusing_damage(path, "JSON"):
         records = json.loads(text)
@@ -115,9 +114,10 @@ def json_rows(text: str, path: Path) -> Rows:
         raise InputError(path, "it is not a list of objects", remedy)
     header = list(dict.fromkeys(key for keys in dict.fromkeys(map(tuple, records)) for key in keys))
     require_within_limits(len(records), len(header), path)
-    rows = [list(map(record.get, header)) for record in records]
-    for number, row in enumerate(rows, start=1):
+    yield header
+    for number, record in enumerate(records, start=1):
+        row = list(map(record.get, header))
         if not {dict, list}.isdisjoint(map(type, row)):
             key = next(key for key, cell in zip(header, row, strict=True) if isinstance(cell, dict | list))
             raise InputError(path, f"'{key}' of object {number} holds a list or an object, not one value", remedy)
-    return [header, *rows]
+        yield row
