@@ -1,0 +1,1 @@
+"""Long-running work: batch runs, the server and the DICOM node."""
