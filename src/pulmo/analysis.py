@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import pulmo
-from pulmo.clinical.patients import read_patient
+from pulmo.clinical.patients import Patient, read_patient
 from pulmo.diagnose.features import Description, features, shortcuts
 from pulmo.diagnose.labs import weigh
-from pulmo.diagnose.opinion import full_prior
+from pulmo.diagnose.opinion import Opinion, full_prior
 from pulmo.diagnose.verdict import diagnose, shows_enough
 from pulmo.engines import OptionalPath, make_engine
 from pulmo.measure.figures import Measurements
 from pulmo.measure.signs import Inspection, inspect, signs
+from pulmo.measure.signs.wording import _as_entered
 from pulmo.measure.volumes import measure
 from pulmo.result import Grid, Result, Versions
 from pulmo.scan.hounsfield import require_hu
@@ -74,29 +75,40 @@ def analyze(
     masks, coverage, warnings, inspection, figures = examine(scan, reader.segment)
     inspection.not_assessed.update(reader.blind_to)
     seen = signs(inspection, figures)
-    named = signs(inspection, figures, patient.signs) if patient else seen
 
     progress("Classifying")
     is_whole = shows_enough(scan, masks, coverage)
-    diagnosis = diagnose(reader.opinion(scan, masks, figures, seen), prior, figures.involvement, named, is_whole)
-    is_clear = is_whole and diagnosis.rsna_category == "negative"
+    diagnosis = diagnose(reader.opinion(scan, masks, figures, seen), prior, figures.involvement, seen, is_whole)
     result = Result(
         lungs=figures.lungs,
         involvement=figures.involvement,
         effusion=None if "pleural_effusion" in reader.blind_to else figures.effusion,
         severity=figures.severity,
-        signs=named,
+        signs=seen,
         diagnosis=diagnosis,
-        clinical=weigh(patient, diagnosis.probabilities, prior, is_clear) if patient else None,
+        clinical=None,
         versions=Versions(pulmo=pulmo.__version__, engine=engine, models=reader.versions),
         patient_id=patient_id,
         source=scan.source,
         grid=Grid.of(scan),
         approximate=bool(scan.pictures),
         coverage=coverage,
-        warnings=(*warnings, *scan.warnings, *(patient.table.notes if patient else ())),
+        warnings=(*warnings, *scan.warnings),
     )
+    result = with_patient(result, patient, is_whole) if patient else result
     return Analysis(result, scan, LabelMap(masks.lungs, Side, scan), LabelMap(masks.lesions, Lesion, scan))
+
+
+def with_patient(result: Result, patient: Patient, is_whole: bool) -> Result:
+    """Adds a patient's labs and a reader's signs to a result of the images alone. `is_whole` is `shows_enough`."""
+    named = result.signs | {key: _as_entered(key, result.signs[key], seen) for key, seen in patient.signs.items()}
+    own = result.diagnosis
+    likelihoods = {name: own.probabilities[name] / share for name, share in own.prior.items()}
+    opinion = Opinion(likelihoods, {own.likeliest: {factor.name: factor.log_odds for factor in own.factors}})
+    diagnosis = diagnose(opinion, own.prior, result.involvement, named, is_whole)
+    clinical = weigh(patient, diagnosis.probabilities, own.prior, is_whole and diagnosis.rsna_category == "negative")
+    notes = (*result.warnings, *patient.table.notes)
+    return result.model_copy(update={"signs": named, "diagnosis": diagnosis, "clinical": clinical, "warnings": notes})
 
 
 def examine(scan: Scan, segment: Callable[[Scan], Masks] = cnn.segment) -> Examination:
@@ -112,4 +124,6 @@ def describe_study(study: Study) -> Description:
     """What a classifier is trained on."""
     scan = study if isinstance(study, Scan) else read_scan(study)
     masks, _, _, inspection, figures = examine(scan)
-    return Description(features(scan, masks, figures, signs(inspection, figures)), shortcuts(scan, masks))
+    return Description(
+        features(scan, masks, figures, signs(inspection, figures), with_grain=True), shortcuts(scan, masks)
+    )

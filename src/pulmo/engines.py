@@ -8,6 +8,7 @@ from typing import Protocol
 
 from pulmo import models
 from pulmo.diagnose.features import features
+from pulmo.diagnose.grain import GRAIN_FAMILIES
 from pulmo.diagnose.opinion import CLASSES, DIAGNOSIS, Opinion, load_classifier, opinion_of
 from pulmo.errors import InputError
 from pulmo.measure.figures import Measurements
@@ -52,7 +53,8 @@ class _Cnn:
         return cnn.segment(scan)
 
     def opinion(self, scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign]) -> Opinion:
-        return opinion_of(self.classifier, features(scan, masks, figures, signs))
+        with_grain = any(name.startswith(GRAIN_FAMILIES) for name in self.classifier.features)
+        return opinion_of(self.classifier, features(scan, masks, figures, signs, with_grain=with_grain))
 
 
 class _Hopfield:

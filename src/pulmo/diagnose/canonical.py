@@ -15,6 +15,7 @@ from pulmo.threads import threaded
 SLICES = 14
 SHAPE = (160, 208)
 _LEAST_AREA = 0.2  # of the largest slice's lung; a tip or base blown up to this size looks like nothing else
+_RIM_PX = 5
 _BLUR_PX = 0.6  # hides the kernel, the resolution and the compression
 
 
@@ -24,15 +25,17 @@ class Canonical(NamedTuple):
     hu: NDArray[np.float32]
     lungs: NDArray[np.uint8]
     lesions: NDArray[np.uint8]
+    inner: NDArray[np.bool_]  # the lung without its rim
 
 
 def canonical(scan: Scan, masks: Masks) -> Canonical:
-    def plane(index: int) -> tuple[NDArray, NDArray, NDArray]:
+    def plane(index: int) -> tuple[NDArray, ...]:
         lungs, lesions = masks.lungs[index], masks.lesions[index]
         box = bounds(lungs | lesions)
         hu = np.where(lungs[box] > 0, scan.axial[index][box].clip(WINDOW_HU[0], TISSUE_HU), TISSUE_HU)
         hu = cv2.GaussianBlur(_fitted(hu.astype(np.float32), cv2.INTER_AREA, TISSUE_HU), (0, 0), _BLUR_PX)
-        return hu, *(_fitted(mask[box], cv2.INTER_NEAREST_EXACT, 0) for mask in (lungs, lesions))  # type: ignore[return-value]
+        lungs, lesions = (_fitted(mask[box], cv2.INTER_NEAREST_EXACT, 0) for mask in (lungs, lesions))
+        return hu, lungs, lesions, cv2.erode(lungs, np.ones((_RIM_PX, _RIM_PX), np.uint8)) > 0
 
     return Canonical(*map(np.stack, zip(*threaded(plane, chosen_slices(masks.lungs)), strict=True)))
 

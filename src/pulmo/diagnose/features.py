@@ -9,6 +9,7 @@ import numpy as np
 from pulmo import models
 from pulmo.diagnose.canonical import canonical, chosen_slices
 from pulmo.diagnose.encoder import encoder_features
+from pulmo.diagnose.grain import grain_features
 from pulmo.diagnose.patterns import load_features, pattern_features
 from pulmo.measure.figures import Measurements
 from pulmo.measure.signs import Sign
@@ -32,10 +33,13 @@ def recipe() -> str:
     return f"ct/1/{models.version(MODEL)}"
 
 
-def features(scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign]) -> dict[str, float]:
+def features(
+    scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign], *, with_grain: bool = False
+) -> dict[str, float]:
     slices = canonical(scan, masks)
     found = {signs[key].name.lower(): _STATUSES[signs[key].status] for key in _SIGNS}
-    return load_features(figures) | pattern_features(slices) | found | encoder_features(slices)
+    grain = grain_features(slices) if with_grain else {}
+    return load_features(figures) | pattern_features(slices) | found | encoder_features(slices) | grain
 
 
 def shortcuts(scan: Scan, masks: Masks) -> dict[str, dict[str, float]]:

@@ -9,7 +9,6 @@ from pulmo.measure.figures import Measurements
 from pulmo.scan.types import Lesion
 
 _TRACE_PERCENT = 0.1  # added before a logarithm, and as the weight of "no information" in a share of the opacity
-_RIM_PX = 5
 _SPOT_PX = 12
 
 
@@ -40,7 +39,7 @@ def load_features(figures: Measurements) -> dict[str, float]:
 def pattern_features(slices: Canonical) -> dict[str, float]:
     lung = slices.lungs > 0
     opacity = lung & (slices.lesions > 0)
-    inner = np.stack([cv2.erode(each.view(np.uint8), np.ones((_RIM_PX, _RIM_PX), np.uint8)) > 0 for each in lung])
+    inner = slices.inner
     clear = inner & ~opacity if (inner & ~opacity).any() else lung
     trace = _TRACE_PERCENT / 100 * lung.sum()
     by_side = np.array(
