@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from pulmo.errors import InputError
 from pulmo.record import Record
 from pulmo.scan.geometry import Orientation, Spacing, spacing_mm
 from pulmo.scan.hounsfield import as_hu
+
+if TYPE_CHECKING:
+    from pulmo.scan.dicom.origin import Origin
 
 _PLAUSIBLE_SPACING_MM = (0.05, 50)
 
@@ -99,6 +102,7 @@ class Scan:
     warnings: tuple[str, ...] = ()
     steps_mm: NDArray[np.float64] | None = None  # between axial slices, where they are uneven
     pictures: tuple[Picture, ...] = ()
+    origin: "Origin | None" = None  # of a DICOM series
 
     def __post_init__(self) -> None:
         if self.hu.ndim != 3 or not self.hu.size:

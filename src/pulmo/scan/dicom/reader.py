@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pulmo.errors import InputError
 from pulmo.scan.dicom.choice import choose
 from pulmo.scan.dicom.frames import Frame, decode, read_frames
+from pulmo.scan.dicom.origin import Origin
 from pulmo.scan.dicom.stacks import Stack, patient_of, stack_up
 from pulmo.scan.files import File
 from pulmo.scan.limits import require_within_limits
@@ -36,6 +37,7 @@ def read_dicom(files: list[File], name: str, wanted: str | None) -> Scan:
             chosen_because=reason,
             other_series=tuple(each.series for each in others),
         )
+        origin = Origin.of(stack.frames)
         notes = [f"{file.name} is truncated or damaged and was left out." for file in (*unreadable, *damaged)]
         notes += stack.spacing_warnings()
         if first.text("LossyImageCompression") == "01":
@@ -48,7 +50,9 @@ def read_dicom(files: list[File], name: str, wanted: str | None) -> Scan:
         around = " and ".join(frame.name for frame in stack.frames[widest : widest + 2])
         cause = f"{stack.steps_mm[widest]:.3g} mm of the series are missing between {around}"
         raise InputError(name, cause, "Export the whole axial series again")
-    return Scan(hu.T, stack.affine, source, name, tuple(notes), None if stack.is_even else stack.steps_mm)
+    return Scan(
+        hu.T, stack.affine, source, name, tuple(notes), None if stack.is_even else stack.steps_mm, origin=origin
+    )
 
 
 def _ct_frames(files: list[File]) -> tuple[list[Frame], list[File]]:
