@@ -34,8 +34,8 @@ class Chest:
         pixel_mm = _picture_width_mm(scan, masks) / widths_px
         if count == 1 or len(scan.stacks) > 1:
             return cls(scan, masks, pixel_mm, None, 0)
-        slice_mm = min(_STEP_MM + 1, _LUNGS_HEIGHT_MM / max(1, np.count_nonzero(masks.lungs.max(axis=(1, 2)))))
-        return cls(scan, masks, pixel_mm, np.arange(count) * slice_mm, slice_mm)
+        slice_mm = min(_STEP_MM + 1, _LUNGS_HEIGHT_MM / max(1, int(masks.lungs.any(axis=(1, 2)).sum())))
+        return cls(scan, masks, pixel_mm, np.arange(count, dtype=np.float64) * slice_mm, slice_mm)
 
     @property
     def is_volume(self) -> bool:
@@ -54,10 +54,11 @@ class Chest:
         return self.masks.lungs[:: self.stride, ::8].max(axis=0)
 
     @cached_property
-    def opacity_share(self) -> float:
-        """Of the lung, roughly."""
+    def searched_mm2(self) -> tuple[float, float]:
+        """Roughly how much lung, and how much opacity, the searched slices hold in all."""
         lungs, lesions = (mask[:: self.stride, ::4, ::4] > 0 for mask in self.masks)
-        return np.count_nonzero(lungs & lesions) / max(1, np.count_nonzero(lungs))
+        sample_mm2 = 16 * self.pixel_mm.prod(axis=1).mean()
+        return sample_mm2 * np.count_nonzero(lungs), sample_mm2 * np.count_nonzero(lungs & lesions)
 
     @property
     def stride(self) -> int:
@@ -107,5 +108,5 @@ def _picture_width_mm(scan: Scan, masks: Masks) -> float:
         _, top, width, height = cv2.boundingRect(lungs)
         if width:
             body = np.count_nonzero(hu[top + height // 2] > -500) + np.count_nonzero(lungs[top + height // 2])
-            widths_mm.append(picture.columns * min(_LUNGS_WIDTH_MM / width, _BODY_WIDTH_MM / max(body, 1)))
+            widths_mm.append(picture.columns * min(_LUNGS_WIDTH_MM / width, _BODY_WIDTH_MM / max(int(body), 1)))
     return min(widths_mm, default=_BODY_WIDTH_MM)

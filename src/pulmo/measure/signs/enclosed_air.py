@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from pulmo.measure.signs.blocks import Block
 from pulmo.measure.signs.chest import Chest
 from pulmo.measure.signs.planes import Plane
 from pulmo.measure.signs.shapes import Piece, disc, grown, opened, pieces, shrunk
@@ -22,7 +23,7 @@ def find_cavities(plane: Plane) -> list[Spot]:
     for hole in pieces(plane.smooth < _AERATED_HU, np.pi * _CAVITY_RADIUS_MM[0] ** 2):
         if _is_round_gas(plane, hole) and (size_mm := _walled_size_mm(plane, hole)):
             spot = plane.spot(hole.row, hole.column, size_mm, hole.area)
-            if not plane.chest.is_volume or _has_lung_above_and_below(plane.chest, spot):
+            if not plane.chest.is_volume or _is_closed_off(plane.chest, spot):
                 spots.append(spot)
     return spots
 
@@ -55,13 +56,15 @@ def _walled_size_mm(plane: Plane, hole: Piece) -> float | None:
     return None
 
 
-def _has_lung_above_and_below(chest: Chest, spot: Spot) -> bool:
-    """Gas under a dome of the diaphragm has none below."""
-    at = np.s_[:, round(spot.row), round(spot.column)]
+def _is_closed_off(chest: Chest, spot: Spot) -> bool:
+    """An airway's gas leads away, and gas under a dome of the diaphragm has no lung below it."""
+    block = Block(chest, spot, spot.size_mm + chest.slice_mm + 6)
+    at = np.s_[block.slices, round(spot.row), round(spot.column)]
     lung = (chest.masks.lungs[at] > 0) & (chest.scan.axial[at] < _AERATED_HU + 50)
-    rises_mm = chest.offsets_mm(spot.slice)[lung]
-    near = (abs(rises_mm) > spot.size_mm / 2) & (abs(rises_mm) < spot.size_mm + 10 + chest.slice_mm)
-    return len(set(np.sign(rises_mm[near]))) == 2
+    rises_mm = block.up_mm.ravel()[lung]
+    if not ((rises_mm > spot.size_mm / 2).any() and (rises_mm < -spot.size_mm / 2).any()):
+        return False
+    return block.encloses(block.hu < _GAS_HU + 60, neck_mm=np.sqrt(spot.area_mm2) / 2)
 
 
 def find_air_bronchograms(plane: Plane) -> list[Spot]:

@@ -1,5 +1,7 @@
 """Gathers the spots of one sign, slice by slice, into a finding."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,27 +11,37 @@ from pulmo.measure.volumes import LEVELS
 from pulmo.scan.types import Side
 
 _LEAST_RADIUS_MM = 10  # of the key image's circle
-_SAME_SITE_MM = 8
+_SAME_SITE_MM = 9
 
 
 def sites(chest: Chest, spots: list[Spot]) -> list[list[Spot]]:
     """Group the spots that show one thing in neighbouring slices. Each lone picture is a site of its own."""
     if chest.positions_mm is None:
         return [[spot for spot in spots if spot.slice == index] for index in sorted({spot.slice for spot in spots})]
-    groups: list[list[Spot]] = []
+    finished: list[list[Spot]] = []
+    growing: list[list[Spot]] = []
     for spot in sorted(spots):
-        touched = [group for group in groups if any(touch(chest, spot, other) for other in group[-8:])]
-        groups = [group for group in groups if not any(group is each for each in touched)]
-        groups.append(sorted([spot, *(each for group in touched for each in group)]))
-    return groups
+        joined, apart = [spot], []
+        for group in growing:
+            if spot.slice - group[-1].slice > chest.stride:
+                finished.append(group)
+            elif any(overlap(chest, spot, other) for other in group[-8:]):
+                joined = sorted(group + joined)
+            else:
+                apart.append(group)
+        growing = [*apart, joined]
+    return finished + growing
 
 
-def touch(chest: Chest, one: Spot, other: Spot) -> bool:
-    if abs(one.slice - other.slice) > chest.stride * chest.is_volume:
-        return False
+def overlap(chest: Chest, one: Spot, other: Spot) -> bool:
+    """Whether the centre of the smaller lies in or just beside the larger."""
+    if chest.positions_mm is None:
+        rise_mm = 0 if one.slice == other.slice else math.inf
+    else:
+        rise_mm = chest.positions_mm[one.slice] - chest.positions_mm[other.slice]
     row_mm, column_mm = chest.pixel_mm[one.slice]
-    apart_mm = np.hypot((one.row - other.row) * row_mm, (one.column - other.column) * column_mm)
-    return bool(apart_mm <= _SAME_SITE_MM + max(one.size_mm, other.size_mm) / 2)
+    apart_mm = math.hypot(rise_mm, (one.row - other.row) * row_mm, (one.column - other.column) * column_mm)
+    return apart_mm <= _SAME_SITE_MM + max(one.size_mm, other.size_mm) / 2
 
 
 def lung_levels(chest: Chest) -> NDArray[np.intp] | None:
@@ -57,7 +69,9 @@ def finding(chest: Chest, groups: list[list[Spot]], levels: NDArray | None, slic
         KeyImage(slice=best.slice, row=round(best.row), column=round(best.column), radius_px=round(radius_px)),
         sides=tuple(Side(side).key for side in sorted({spot.side for spot in spots})),
         zones=tuple(f"{Side(side).key}_{LEVELS[level]}" for side, level in sorted(zones)),
-        count=len(groups),
-        size_mm=spacing and max(spot.size_mm for spot in spots),
-        volume_ml=spacing and slices_each * sum(spot.area_mm2 * spacing.slabs_mm[spot.slice] for spot in spots) / 1000,
+        sites=len(groups),
+        size_mm=max(spot.size_mm for spot in spots) if spacing else None,
+        volume_ml=slices_each * sum(spot.area_mm2 * spacing.slabs_mm[spot.slice] for spot in spots) / 1000
+        if spacing
+        else None,
     )

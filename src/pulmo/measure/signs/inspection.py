@@ -6,8 +6,8 @@ import numpy as np
 from pulmo.measure.signs.catalogue import not_assessed
 from pulmo.measure.signs.chest import Chest
 from pulmo.measure.signs.enclosed_air import find_air_bronchograms, find_cavities
-from pulmo.measure.signs.findings import finding, lung_levels, sites, touch
-from pulmo.measure.signs.from_masks import find_views
+from pulmo.measure.signs.findings import finding, lung_levels, overlap, sites
+from pulmo.measure.signs.from_masks import find_emphysema, find_views
 from pulmo.measure.signs.lines import find_stripes, find_thick_vessels
 from pulmo.measure.signs.nets import find_nets
 from pulmo.measure.signs.nodules import find_nodules
@@ -24,6 +24,7 @@ _DETECTORS = {
     "air_bronchogram": find_air_bronchograms,
     "fibrous_stripes": find_stripes,
     "vessel_thickening": find_thick_vessels,
+    "emphysema": find_emphysema,
 }
 _LEAST_NET_MM2 = 200
 # Sheets and nets continue into the next slice. A chance arrangement of vessels does not.
@@ -67,7 +68,7 @@ def inspect(scan: Scan, masks: Masks) -> Inspection:
     for key in sorted(keys, key=lambda key: _ORDER.get(key, 0)):
         spots = [spot for spots in by_slice for spot in spots.get(key, ())]
         better = [spot for other in _EXPLAINED_BY.get(key, ()) if other in findings for spot in findings[other].spots]
-        groups = sites(chest, [spot for spot in spots if not any(touch(chest, spot, other) for other in better)])
+        groups = sites(chest, [spot for spot in spots if not any(overlap(chest, spot, other) for other in better)])
         if key in _IN_TWO_SLICES and chest.is_volume:
             groups = [group for group in groups if group[0].slice != group[-1].slice]
         if groups:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import cc3d
 import cv2
 import numpy as np
 
-from pulmo.measure.signs.chest import Chest
+from pulmo.measure.signs.blocks import Block
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import Mask, depth, hull, opened, opened_widely, shrunk
+from pulmo.measure.signs.shapes import depth, opened_widely
 from pulmo.measure.signs.types import Spot
+
+MASS_MM = 30  # anything larger is no nodule
 
 _SOLID_HU, _CLEAR_HU = -480, -650
 _LEAST_RADIUS_MM = 2.8
@@ -76,10 +77,10 @@ def _blob(plane: Plane, row: int, column: int, radius_mm: float) -> Blob | None:
     if free.mean() < 0.58:
         return None
     edge_hu = np.median(across[free, 0] - across[free, 5])
-    core_hu = np.median(rays[:, : max(1, int(0.7 * radius_mm))])
+    core_hu = np.percentile(rays[:, : max(1, int(0.7 * radius_mm))], 50 if radius_mm < 10 else 10)
     size_mm, halo_hu = 2 * edges[free].mean() - 1, np.median(across[free, 5:8])
     carries_on = (edges == 0) | (edges > 1.4 * radius_mm + 1)
-    arms = np.count_nonzero(carries_on & ~np.roll(carries_on, 1))
+    arms = int(np.sum(carries_on & ~np.roll(carries_on, 1)))
     on_wall = plane.depth_mm[row, column] < radius_mm + 3
     return Blob(row, column, radius_mm, size_mm, free.mean(), edge_hu, core_hu, halo_hu, arms, on_wall)
 
@@ -92,10 +93,7 @@ def _looks_like_a_nodule(plane: Plane, blob: Blob) -> bool:
         return False
     if blob.size_mm < _FORK_MM and blob.arms > 1:
         return False
-    # Pneumonia makes round foci too. Among other opacities, only a fully solid, sharp and free one counts.
-    if _amid_opacities(plane, blob) and (
-        blob.core_hu < -100 or blob.edge_hu < 650 or blob.free < (0.6 if blob.on_wall else 0.85)
-    ):
+    if _amid_opacities(plane, blob) and not _is_unlike_pneumonia(blob):
         return False
     if plane.chest.is_volume:
         return True
@@ -117,52 +115,35 @@ def _least_free(plane: Plane, blob: Blob) -> float:
     return 0.85 if is_deep and blob.size_mm < _FORK_MM else 0.7
 
 
+def _is_unlike_pneumonia(blob: Blob) -> bool:
+    """Pneumonia makes round foci too, but seldom airless, sharp and free ones."""
+    is_airless = blob.core_hu > (-100 if blob.size_mm <= MASS_MM else -30)
+    return is_airless and blob.edge_hu > 680 and blob.halo_hu < -720 and blob.free > (0.6 if blob.on_wall else 0.85)
+
+
 def _amid_opacities(plane: Plane, blob: Blob) -> bool:
-    """Whether it is marked as an opacity, and far from the only one."""
-    own_mm2 = 2 * blob.size_mm**2
-    is_widespread = plane.chest.opacity_share > _PNEUMONIA_SHARE + own_mm2 / np.count_nonzero(plane.lung)
+    """Whether there is much opacity besides it. A volume can clear a blob that is not marked as one."""
+    chest, own_mm2 = plane.chest, 2 * blob.size_mm**2
+    slices = 0.7 * blob.size_mm / (chest.stride * chest.slice_mm) if chest.is_volume else min(3, len(chest.searched))
+    lung_mm2, opacity_mm2 = chest.searched_mm2
+    is_widespread = opacity_mm2 - own_mm2 * slices > _PNEUMONIA_SHARE * lung_mm2
     in_slice = np.count_nonzero(plane.opacity) > 200 + own_mm2
-    return bool(plane.opacity[blob.row, blob.column] and (is_widespread or in_slice))
+    is_suspect = plane.opacity[blob.row, blob.column] or not chest.is_volume
+    return bool(is_suspect and (is_widespread or in_slice))
 
 
 def _ends_above_and_below(plane: Plane, blob: Blob, spot: Spot) -> bool:
     """Clear lung must lie above and below it, and nothing but a wall may lead away from it at half its thickness."""
-    chest = plane.chest
-    inner_mm = 0.7 * blob.size_mm + 2
-    outer_mm = inner_mm + max(4, chest.slice_mm, blob.radius_mm / 2)
-    grid_mm = max(1, blob.radius_mm / 6)
-    step = max(1, int(2 * grid_mm / chest.slice_mm))
-    offsets_mm = chest.offsets_mm(spot.slice)
-    slices = [i for i in np.flatnonzero(abs(offsets_mm) <= outer_mm + 1).tolist() if (i - spot.slice) % step == 0]
-    wall_mm = 1.5 * blob.radius_mm + 3
-    centre, pixel_mm = np.array(spot[1:3]), chest.pixel_mm[spot.slice]
-    first = (centre - (outer_mm + wall_mm) / pixel_mm).clip(0).astype(int)
-    box = tuple(map(slice, first, (centre + (outer_mm + wall_mm) / pixel_mm + 1).astype(int)))
-    hu = np.stack([chest.hu(index, box, grid_mm) for index in slices])
-
-    up_mm = offsets_mm[slices, None, None]
-    row, column = (centre - first) * pixel_mm / grid_mm
-    rows, columns = np.ogrid[: hu.shape[1], : hu.shape[2]]
-    across_mm = np.hypot(rows - row, columns - column) * grid_mm
-    distance_mm = np.hypot(up_mm, across_mm)
-    shell = (distance_mm > inner_mm) & (distance_mm <= outer_mm)
-    caps = [(hu < _CLEAR_HU)[shell & (rise_mm > distance_mm / 2)] for rise_mm in (up_mm, -up_mm)]
-    if (
-        not all(cap.size and cap.mean() > (0.2 if blob.on_wall else 0.3) for cap in caps)
-        or np.mean(hu[shell] < _CLEAR_HU) < 0.5
-    ):
+    inner_mm, wall_mm = 0.7 * blob.size_mm + 2, 1.5 * blob.radius_mm + 3
+    block = Block(plane.chest, spot, inner_mm + max(4, plane.chest.slice_mm, blob.radius_mm / 2), wall_mm)
+    distance_mm = np.hypot(block.up_mm, block.across_mm)
+    shell, clear = (distance_mm > inner_mm) & (distance_mm <= block.reach_mm), block.hu < _CLEAR_HU
+    caps = [clear[shell & (rise_mm > distance_mm / 2)] for rise_mm in (block.up_mm, -block.up_mm)]
+    if not all(cap.size and cap.mean() > (0.2 if blob.on_wall else 0.3) for cap in caps) or clear[shell].mean() < 0.5:
         return False
 
-    solid = hu > _SOLID_HU - 70
-    if not plane.is_central(blob.row, blob.column):
-        for each, index in zip(solid, slices, strict=True):
-            each &= ~opened_widely(each, wall_mm / grid_mm) & _inside_chest_wall(chest, index, box, grid_mm)
-    neck = max(1, round(0.56 * blob.radius_mm / grid_mm - 0.3))
-    parts = cc3d.connected_components(np.stack([opened(each, neck) for each in solid]), connectivity=26)
-    body = parts == parts[slices.index(spot.slice), round(row), round(column)]
-    return not (body[[0, -1]].any() or body[:, across_mm > outer_mm].any())
-
-
-def _inside_chest_wall(chest: Chest, index: int, box: tuple[slice, ...], grid_mm: float) -> Mask:
-    inside = chest.regridded(hull(chest.masks.lungs[index] > 0).view(np.uint8)[box], index, grid_mm)
-    return shrunk(inside.view(bool), 2)
+    solid = block.hu > _SOLID_HU - 70  # a vessel that crosses a thick slice is fainter
+    if not plane.is_central(blob.row, blob.column):  # in a hilum, what leads to the mediastinum is a vessel
+        walls = np.stack([opened_widely(each, wall_mm / block.grid_mm) for each in solid])
+        solid &= ~walls & block.inside_chest_wall()
+    return block.encloses(solid, neck_mm=1.12 * blob.radius_mm)

@@ -96,11 +96,11 @@ def _fills_hemithorax(piece: Piece, sides: NDArray) -> bool:
     """A lung that has collapsed entirely leaves a hollow curve of air, level with the other lung."""
     others = sides.copy()
     others[piece.box][grown(piece.mask, 3)] = 0
-    lesser, greater = sorted(np.count_nonzero(others == side) for side in Side)
+    lesser, greater = sorted(int(np.count_nonzero(others == side)) for side in Side)
     if min(piece.area, greater) * _GRID_MM**2 < _HEMITHORAX_MM2 or lesser > greater / 3:
         return False
     _, top, _, height = cv2.boundingRect(others)
-    return top < piece.row < top + height and piece.area < 0.9 * np.count_nonzero(hull(piece.mask))
+    return top < piece.row < top + height and piece.area < 0.9 * int(hull(piece.mask).sum())
 
 
 def _spot(chest: Chest, index: int, piece: Piece) -> Spot:
@@ -109,7 +109,7 @@ def _spot(chest: Chest, index: int, piece: Piece) -> Spot:
     at = (at + 0.5) * _GRID_MM / chest.pixel_mm[index] - 0.5
     # By position: a network that has never seen a collapsed lung may give it either side.
     side = Side.LEFT if at[1] > chest.midline(index) else Side.RIGHT
-    return Spot(index, *at.tolist(), side, (2 * half_gap + 1) * _GRID_MM, 0)
+    return Spot(index, float(at[0]), float(at[1]), side, (2 * half_gap + 1) * _GRID_MM, 0)
 
 
 def _continuing(chest: Chest, pockets: list[Pocket]) -> list[Pocket]:

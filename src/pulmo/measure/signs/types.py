@@ -50,7 +50,7 @@ class Finding(NamedTuple):
     key_image: KeyImage
     sides: tuple[str, ...]
     zones: tuple[str, ...]
-    count: int  # separate sites; on pictures, the pictures that show it
+    sites: int  # on pictures, the pictures that show it
     size_mm: float | None
     volume_ml: float | None
 

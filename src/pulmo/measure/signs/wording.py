@@ -8,6 +8,8 @@ from typing import Any
 from pulmo.measure.figures import Amount, Measurements, Region
 from pulmo.measure.severity import NOISE_FLOOR_PERCENT, ZONE_NOISE_FLOOR_PERCENT
 from pulmo.measure.signs.catalogue import NAMES, URGENT, VALIDATED
+from pulmo.measure.signs.from_masks import EMPHYSEMA_PERCENT
+from pulmo.measure.signs.nodules import MASS_MM
 from pulmo.measure.signs.types import Finding, Inspection, Sign
 from pulmo.measure.volumes import LEVELS
 
@@ -17,8 +19,6 @@ _LEAST_CLASS_PERCENT = 0.1
 _LEAST_EFFUSION_PERCENT = 0.5
 _PERIPHERAL_PERCENT = 65  # an even spread has 50
 _LEAST_FOCI = 3
-_EMPHYSEMA_PERCENT = 6
-_MASS_MM = 30
 _MEASURED_AS = {
     "cavity": "across",
     "fibrous_stripes": "long",
@@ -61,13 +61,13 @@ def _from_images(inspection: Inspection, measurements: Measurements) -> dict[str
     def found(key: str, finding: Finding) -> Details:
         details = _placed(finding.sides, finding.zones) | {"key_image": finding.key_image}
         if finding.size_mm is None:
-            return details | {"extent": f"on {_counted(finding.count, 'picture')}"}
+            return details | {"extent": f"on {_counted(finding.sites, 'picture')}"}
         if key in _MEASURED_AS:
             size = f"{finding.size_mm:.0f} mm {_MEASURED_AS[key]}"
-            extent = size if finding.count == 1 else f"{finding.count} sites, up to {size}"
+            extent = size if finding.sites == 1 else f"{finding.sites} sites, up to {size}"
             if key == "nodule_or_mass":
-                extent += " (mass)" if finding.size_mm > _MASS_MM else " (nodule size)"
-            return details | {"extent": extent, "count": finding.count, "size_mm": finding.size_mm}
+                extent += " (mass)" if finding.size_mm > MASS_MM else " (nodule size)"
+            return details | {"extent": extent, "count": finding.sites, "size_mm": finding.size_mm}
         details |= {"extent": f"about {_ml(finding.volume_ml or 0)}", "volume_ml": finding.volume_ml}
         if key == "pneumothorax":
             details |= {
@@ -119,13 +119,15 @@ def _from_measurements(inspection: Inspection, measurements: Measurements) -> di
             extent = f"{foci} separate opacities{'' if involvement.lesion_count else ' in one picture'}"
             present["multifocal"] = anywhere | {"extent": extent, "count": foci}
     if effusion.percent >= _LEAST_EFFUSION_PERCENT:
-        sides = [name for name, side in effusion.by_side.items() if (side.percent or 0) >= _LEAST_EFFUSION_PERCENT / 2]
+        sides = [name for name, side in effusion.by_side.items() if (side.percent or 0) >= _LEAST_EFFUSION_PERCENT / 3]
         extent = _ml(effusion.volume_ml) if effusion.volume_ml else f"{effusion.percent:.1f}% of the lung's area"
         place = {"place": "both sides" if len(sides) > 1 else f"{sides[0]} side", "sides": sides}
         present["pleural_effusion"] = _sized(effusion) | {"extent": extent} | place | view("pleural_effusion")
-    if (percent := measurements.lungs.emphysema_denoised_percent or 0) >= _EMPHYSEMA_PERCENT:
+    if (percent := measurements.lungs.emphysema_denoised_percent or 0) >= EMPHYSEMA_PERCENT:
         extent = f"{percent:.0f}% of the lung is below -950 HU"
         present["emphysema"] = {"extent": extent, "percent": percent} | view("emphysema")
+        if finding := inspection.findings.get("emphysema"):
+            present["emphysema"] |= _placed(finding.sides, finding.zones)
     return present
 
 

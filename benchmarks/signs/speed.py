@@ -1,0 +1,87 @@
+"""What the signs add to a run: python -m benchmarks.signs.speed"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+
+import numpy as np
+
+from benchmarks.common import DATA, print_table
+from benchmarks.signs.real import copied
+from pulmo.measure.signs import inspect, signs
+from pulmo.measure.volumes import measure
+from pulmo.scan.reading import read_scan
+from pulmo.scan.types import Masks, Scan
+from pulmo.segment import cnn
+
+STUDY = DATA / "studies" / "covid-siemens-dicom"
+INPUTS = STUDY, DATA / "studies" / "covid-ge.nii.gz", DATA / "diagnosis" / "covid19" / "covid19_01"
+REPEATS = 3
+IMPORT = (
+    "import time, cc3d, pulmo.measure.volumes; start = time.perf_counter(); "
+    "import pulmo.measure.signs; print(time.perf_counter() - start)"
+)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def python(*arguments: str) -> bytes:
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
+
+
+def signs_s(scan: Scan, masks: Masks) -> float:
+    figures = measure(scan, masks)
+    return min(seconds(lambda own=own: signs(inspect(scan, own), figures)) for own in map(copied, [masks] * REPEATS))
+
+
+def peak_mb(scan: Scan, masks: Masks) -> float:
+    own = copied(masks)
+    tracemalloc.start()
+    inspect(scan, own)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def lengthened(scan: Scan, masks: Masks, times: int) -> tuple[Scan, Masks]:
+    hu, *own = (np.tile(array, (times, 1, 1)) for array in (scan.axial, *masks))
+    spacing = scan.spacing
+    return Scan(hu.T, np.diag([-spacing.column_mm, -spacing.row_mm, spacing.slice_mm, 1])), Masks(*own)
+
+
+def main() -> None:
+    import_s = min(float(python("-c", IMPORT)) for _ in range(REPEATS))
+    rows = []
+    for path in INPUTS:
+        scan = read_scan(path)
+        masks = cnn.segment(scan)
+        own_s = import_s + signs_s(scan, masks)
+        with tempfile.TemporaryDirectory() as out:
+            command = "-m", "pulmo", "analyze", str(path), "--out"
+            run_s = min(seconds(lambda c=(*command, f"{out}/{n}"): python(*c)) for n in range(REPEATS))
+        added = f"{100 * own_s / (run_s - own_s):.0f}%"
+        rows.append((path.name, len(scan.axial), f"{own_s:.3f}", f"{run_s:.2f}", added, f"{peak_mb(scan, masks):.0f}"))
+        if path == STUDY:
+            long = lengthened(scan, masks, 10)
+            rows.append(
+                (
+                    "the same, ten times as long",
+                    len(long[0].axial),
+                    f"{import_s + signs_s(*long):.3f}",
+                    "",
+                    "",
+                    f"{peak_mb(*long):.0f}",
+                )
+            )
+    print_table(("Input", "Slices", "Signs with imports, s", "Whole `analyze`, s", "Added", "Working memory, MB"), rows)
+
+
+if __name__ == "__main__":
+    main()
