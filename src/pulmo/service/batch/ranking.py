@@ -3,30 +3,41 @@
 from typing import NamedTuple
 
 from pulmo.diagnose.opinion import COVID
-from pulmo.report.wording import chance, percent
+from pulmo.report import wording
 from pulmo.result import Result
 
-URGENT, UNREAD = 3.0, 2.0  # other studies score from 0 to 1
-_PROBABILITY_WEIGHT = 0.6  # the rest is severity's
-_WORST_PERCENT = 75  # of the lung, where CT-4 begins
+SHORTEST_WAIT_S, LONGEST_WAIT_S = 10 * 60, 4 * 3600
+UNSURE_WAIT_S = 3600  # at most, without a result or a label, or with part of the chest missing
+_COVID_WEIGHT, _SEVERITY_WEIGHT = 0.7, 0.9
 
 
-class Priority(NamedTuple):
-    score: float  # the higher, the sooner
+class Urgency(NamedTuple):
+    """Urgent studies come first, then those that failed, then the rest by `wait_s`."""
+
+    is_urgent: bool
+    wait_s: float  # how long it may go unread
+    covid_probability: float | None  # with the laboratory, if there is any
     reason: str
 
 
-def priority(result: Result | None) -> Priority:
-    """Urgent findings; then studies without a result, which may hold anything; then COVID-19 and severity."""
-    if result is None:
-        return Priority(UNREAD, "Not analysed: read it without Pulmo")
-    covid, involvement = result.diagnosis.probabilities.get(COVID), result.involvement
-    severity = min(involvement.percent / _WORST_PERCENT, 1) if involvement.above_noise else 0
-    score = _PROBABILITY_WEIGHT * (covid or 0) + (1 - _PROBABILITY_WEIGHT) * severity
-    urgent = [f"URGENT: possible {sign.name.lower()}" for sign in result.signs.values() if sign.urgent]
+def urgency(result: Result, lacks: str | None = None) -> Urgency:
+    """`lacks` says what is missing of the scan."""
+    covid = result.clinical.probability if result.clinical else result.diagnosis.probabilities.get(COVID)
+    wait = wait_s(covid or 0, result.involvement.percent + (result.effusion.percent if result.effusion else 0))
+    if lacks or result.diagnosis.withheld_because:
+        wait = min(wait, UNSURE_WAIT_S)
+    alerts = wording.alerts(result)
     reasons = [
-        *urgent,
-        *([] if covid is None else [f"COVID-19 {chance(covid)}"]),
-        f"{percent(involvement.percent)} of the lung involved" if involvement.above_noise else "no measurable opacity",
+        *alerts,
+        *([f"Incomplete: {lacks}."] if lacks else []),
+        *([result.clinical.summary] if result.clinical else []),
+        f"{wording.verdict(result.diagnosis)}." if result.diagnosis.label == "normal" else wording.description(result),
     ]
-    return Priority(round(score + URGENT * bool(urgent), 6), "; ".join(reasons))
+    return Urgency(bool(alerts), wait, covid, " ".join(reasons))
+
+
+def wait_s(covid_probability: float, affected_percent: float) -> float:
+    """Either figure alone brings a study forward: half a lung lost to another disease is no less pressing."""
+    severity = min(affected_percent, 100) ** 0.5 / 10
+    calm = (1 - _COVID_WEIGHT * covid_probability) * (1 - _SEVERITY_WEIGHT * severity)
+    return SHORTEST_WAIT_S * (LONGEST_WAIT_S / SHORTEST_WAIT_S) ** calm
