@@ -53,7 +53,7 @@ def analyze(
     engine: str = "cnn",
     series: str | int | None = None,
     patient_id: str | None = None,
-    clinical: OptionalPath = None,
+    clinical: OptionalPath | Patient = None,
     model: OptionalPath = None,
     patterns: OptionalPath = None,
     prior: Mapping[str, float] | None = None,
@@ -69,7 +69,7 @@ def analyze(
     prior = full_prior(prior, reader.classes)
     scan = study if isinstance(study, Scan) else read_scan(study, series)
     patient_id = patient_id or scan.source.patient_id
-    patient = read_patient(clinical, patient_id) if clinical else None
+    patient = clinical if isinstance(clinical, Patient) else read_patient(clinical, patient_id) if clinical else None
 
     progress("Segmenting and measuring")
     masks, coverage, warnings, inspection, figures = examine(scan, reader.segment)

@@ -30,11 +30,17 @@ def analyze(
     ] = None,
 ) -> None:
     """Measure and classify the lung lesions in a chest CT, and write a report."""
-    options = {"engine": engine, "clinical": clinical, "model": model, "patterns": patterns, "prior": _shares(prior)}
+    options = {
+        "engine": engine,
+        "clinical": clinical,
+        "model": model,
+        "patterns": patterns,
+        "prior": parse_prior(prior),
+    }
     analyze_into(out, study, series=series, patient_id=patient_id, **options)
 
 
-def _shares(texts: list[str] | None) -> dict[str, float]:
+def parse_prior(texts: list[str] | None) -> dict[str, float]:
     try:
         pairs = (each.split("=") for text in texts or () for each in text.split(","))
         return {name.strip(): float(share) for name, share in pairs}

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -51,6 +52,35 @@ class Patients:
         """By row, the first problem among these columns."""
         return {row: text for name in reversed(list(names)) for row, text in self.problems.get(name, {}).items()}
 
+    def rows_of(self, patient_id: str) -> list[int]:
+        return self._rows_by_id.get(unicodedata.normalize("NFC", patient_id.strip()), [])
+
+    def patient(self, patient_id: str | None) -> "Patient":
+        """The one row with this id. Raises `InputError` if there is none or several, or it has an impossible value."""
+        path, wanted = self.grid.source, (patient_id or "").strip()
+        if not wanted:
+            raise InputError(path, "the scan has no patient id to find its row by", "Give it with --patient-id")
+        if not (rows := self.rows_of(wanted)):
+            remedy = "Give this patient's table; if it knows them by another id, give that with --patient-id"
+            raise InputError(path, f"no row has the scan's patient id '{wanted}'", remedy)
+        if len(rows) > 1:
+            first, second = (self.grid.row_numbers[row] for row in rows[:2])
+            raise InputError(path, f"rows {first} and {second} both have the patient id '{wanted}'", "Keep one of them")
+        if problem := next((column[rows[0]] for column in self.problems.values() if rows[0] in column), None):
+            raise InputError(path, problem, "Correct it, or leave the cell empty")
+        one = slice(rows[0], rows[0] + 1)
+        values = {name: column[one] for name, column in self.values.items()}
+        return Patient(
+            Patients(self.grid.rows(one), self.ids[one], values, self.regimens[one], self.other, {}, self.notes)
+        )
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
+        for row, each in enumerate(self.ids):
+            rows.setdefault(unicodedata.normalize("NFC", each), []).append(row)
+        return rows
+
 
 @dataclass(frozen=True, eq=False)
 class Patient:
@@ -78,27 +108,15 @@ def read_patients(path: str | os.PathLike[str], *, lenient: bool = False) -> Pat
 
 
 def read_patient(path: str | os.PathLike[str], patient_id: str | None) -> Patient:
-    """The one row with this id. Raises `InputError` if there is none or several, or if it has an impossible value."""
+    return read_for_lookup(path).patient(patient_id)
+
+
+def read_for_lookup(path: str | os.PathLike[str]) -> Patients:
+    """A table whose rows will be matched to scans."""
     table = _read(path, _DISPENSABLE)
     if not any(table.ids):
         raise InputError(path, "it has no patient ids, and a row is never matched by position", "Add 'patient_id'")
-    if not patient_id or not patient_id.strip():
-        raise InputError(path, "the scan has no patient id to find its row by", "Give it with --patient-id")
-    wanted = unicodedata.normalize("NFC", patient_id.strip())
-    rows = [row for row, each in enumerate(table.ids) if unicodedata.normalize("NFC", each) == wanted]
-    if not rows:
-        remedy = "Give this patient's table; if it knows them by another id, give that with --patient-id"
-        raise InputError(path, f"no row has the scan's patient id '{wanted}'", remedy)
-    if len(rows) > 1:
-        first, second = (table.grid.row_numbers[row] for row in rows[:2])
-        raise InputError(path, f"rows {first} and {second} both have the patient id '{wanted}'", "Keep one of them")
-    if problem := table.problems_in(table.problems).get(rows[0]):
-        raise InputError(path, problem, "Correct it, or leave the cell empty")
-    one = slice(rows[0], rows[0] + 1)
-    values = {name: column[one] for name, column in table.values.items()}
-    return Patient(
-        Patients(table.grid.rows(one), table.ids[one], values, table.regimens[one], table.other, {}, table.notes)
-    )
+    return table
 
 
 def _read(path: str | os.PathLike[str], dispensable: Container[str]) -> Patients:

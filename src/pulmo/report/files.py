@@ -30,17 +30,19 @@ def save(analysis: Analysis, folder: str | os.PathLike[str]) -> list[str]:
         lambda: mask_files("lesions", analysis.lesions),
     )
     files = {name: content for part in threaded(lambda make: make(), parts) for name, content in part.items()}
-    result = analysis.result.model_copy(update={"files": {name: _checksum(content) for name, content in files.items()}})
+    result = analysis.result.model_copy(
+        update={"files": {name: checksum_of(content) for name, content in files.items()}}
+    )
     files[RESULT] = result.model_dump_json(indent=2).encode() + b"\n"  # last, so that it marks a whole result
 
     replaceable = _untouched_earlier_files(folder)
     in_the_way = [name for name in files if name not in replaceable and (folder / name).is_file()]
-    kept = {_spare_name(folder, name): (folder / name).read_bytes() for name in in_the_way}
+    kept = {spare_name(folder, name): (folder / name).read_bytes() for name in in_the_way}
     write_files(folder, {**kept, **dict.fromkeys(replaceable - files.keys()), **files})
     return list(kept)
 
 
-def _checksum(content: bytes) -> str:
+def checksum_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
@@ -54,11 +56,11 @@ def _untouched_earlier_files(folder: Path) -> set[str]:
     for name, checksum in checksums.items():
         with suppress(OSError, ValueError):
             path = (folder / name).resolve()
-            if path.is_relative_to(folder.resolve()) and _checksum(path.read_bytes()) == checksum:
+            if path.is_relative_to(folder.resolve()) and checksum_of(path.read_bytes()) == checksum:
                 untouched.add(name)
     return untouched
 
 
-def _spare_name(folder: Path, name: str) -> str:
+def spare_name(folder: Path, name: str) -> str:
     names = (Path(name).with_name(f"kept-{number}-{Path(name).name}") for number in count(1))
     return next(each.as_posix() for each in names if not os.path.lexists(folder / each))

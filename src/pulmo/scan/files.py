@@ -13,7 +13,7 @@ from pulmo.scan.limits import MAX_ARCHIVE_BYTES, MAX_FILES
 
 File = Path | zipfile.Path
 
-_OWN_MASKS = {"lungs", "lesions", "lungs.nii.gz", "lesions.nii.gz"}
+OWN_MASKS = {"lungs", "lesions", "lungs.nii.gz", "lesions.nii.gz"}
 
 
 @contextmanager
@@ -40,15 +40,15 @@ def _ordered(files: Iterator[File], path: Path) -> list[File]:
         raise InputError(path, f"it holds more than {MAX_FILES:,} files", "Give the folder of one study")
     if not found:
         raise InputError(path, "it holds no files", "Give the folder that has the CT images")
-    return sorted(found, key=_natural_key)
+    return sorted(found, key=natural_key)
 
 
-def _natural_key(file: File) -> list[str | int]:
+def natural_key(file: File) -> list[str | int]:
     """Puts 2.png before 10.png."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(file).lower()))]
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX")) and name not in (".", "..")
 
 
@@ -57,13 +57,13 @@ def _walk(folder: Path) -> Iterator[File]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
         # An earlier result written into the study's folder is not part of the study.
-        skipped = _OWN_MASKS if {"result.json", "report.html"} <= set(names) else set()
+        skipped = OWN_MASKS if {"result.json", "report.html"} <= set(names) else set()
         folders[:] = [
             name
             for name in folders
-            if not (_is_hidden(name) or name in skipped or os.path.realpath(Path(parent, name)) in visited)
+            if not (is_hidden(name) or name in skipped or os.path.realpath(Path(parent, name)) in visited)
         ]
-        paths = (Path(parent, name) for name in names if not (_is_hidden(name) or name in skipped))
+        paths = (Path(parent, name) for name in names if not (is_hidden(name) or name in skipped))
         yield from filter(Path.is_file, paths)
 
 
@@ -74,4 +74,4 @@ def _members(archive: zipfile.ZipFile, path: Path) -> Iterator[File]:
     if any(entry.flag_bits & 1 for entry in entries):
         raise InputError(path, "the archive is encrypted", "Unpack it and give the folder")
     root = zipfile.Path(archive)
-    return (root / entry.filename for entry in entries if not any(map(_is_hidden, entry.filename.split("/"))))
+    return (root / entry.filename for entry in entries if not any(map(is_hidden, entry.filename.split("/"))))
