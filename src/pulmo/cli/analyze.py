@@ -28,6 +28,7 @@ def analyze(
     prior: Annotated[
         list[str] | None, Option(metavar="CLASS=SHARE", help="Such as covid19=0.05; the other classes share the rest.")
     ] = None,
+    dicom: Annotated[bool, Option("--dicom", help="Also write the results as DICOM objects, for a PACS.")] = False,
 ) -> None:
     """Measure and classify the lung lesions in a chest CT, and write a report."""
     options = {
@@ -37,7 +38,7 @@ def analyze(
         "patterns": patterns,
         "prior": parse_prior(prior),
     }
-    analyze_into(out, study, series=series, patient_id=patient_id, **options)
+    analyze_into(out, study, dicom=dicom, series=series, patient_id=patient_id, **options)
 
 
 def parse_prior(texts: list[str] | None) -> dict[str, float]:
@@ -48,19 +49,28 @@ def parse_prior(texts: list[str] | None) -> dict[str, float]:
         raise InputError("--prior", "it is not a list of CLASS=SHARE", "Write it as covid19=0.05,other=0.3") from None
 
 
-def analyze_into(out: Path, study: "Path | Scan", **options: Any) -> "Analysis":
+def analyze_into(out: Path, study: "Path | Scan", *, dicom: bool = False, **options: Any) -> "Analysis":
     """Analyse, save, and print the summary."""
     require_writable(out)
     with progress() as show:
+        if dicom:
+            from pulmo.report.dicom.filing import require_dicom
+
+            show("Reading")
+            study = pulmo.read_scan(study, options.get("series")) if isinstance(study, Path) else study
+            require_dicom(study)
         analysis = pulmo.analyze(study, progress=show, **options)
         show("Writing the report")
-        kept = pulmo.save(analysis, out)
+        kept = pulmo.save(analysis, out, dicom=dicom)
 
+    from pulmo.report.files import DICOM_FOLDER
     from pulmo.report.wording import summary
 
     for line in summary(analysis.result):
         say(line)
     for name in kept:
         say(f"A file in the way, which Pulmo didn't write or which was edited since, is kept as {out / name}")
+    if dicom:
+        say(f"DICOM objects: {out / DICOM_FOLDER}")
     say(f"Report: {out / 'report.html'}")
     return analysis

@@ -15,10 +15,11 @@ from pulmo.threads import threaded
 from pulmo.writing import write_files
 
 REPORT = "report.html"
+DICOM_FOLDER = "dicom-results"  # since the source is often in a folder called dicom
 
 
-def save(analysis: Analysis, folder: str | os.PathLike[str]) -> list[str]:
-    """Write result.json, report.html and the masks: all of them or, if that fails, none.
+def save(analysis: Analysis, folder: str | os.PathLike[str], *, dicom: bool = False) -> list[str]:
+    """Write result.json, report.html, the masks and, if asked, DICOM objects: all of them or, if that fails, none.
 
     An earlier result's files are replaced. A file in the way that Pulmo didn't write, or that was edited since,
     is kept as `kept-N-NAME`; those names are returned.
@@ -30,6 +31,10 @@ def save(analysis: Analysis, folder: str | os.PathLike[str]) -> list[str]:
         lambda: mask_files("lesions", analysis.lesions),
     )
     files = {name: content for part in threaded(lambda make: make(), parts) for name, content in part.items()}
+    if dicom:
+        from pulmo.report.dicom.objects import dicom_files
+
+        files |= {f"{DICOM_FOLDER}/{name}": content for name, content in dicom_files(analysis).items()}
     result = analysis.result.model_copy(
         update={"files": {name: checksum_of(content) for name, content in files.items()}}
     )

@@ -50,9 +50,8 @@ def read_dicom(files: list[File], name: str, wanted: str | None) -> Scan:
         around = " and ".join(frame.name for frame in stack.frames[widest : widest + 2])
         cause = f"{stack.steps_mm[widest]:.3g} mm of the series are missing between {around}"
         raise InputError(name, cause, "Export the whole axial series again")
-    return Scan(
-        hu.T, stack.affine, source, name, tuple(notes), None if stack.is_even else stack.steps_mm, origin=origin
-    )
+    steps_mm = None if stack.is_even else stack.steps_mm
+    return Scan(hu.T, stack.affine, source, name, tuple(notes), steps_mm, origin=origin)
 
 
 def _ct_frames(files: list[File]) -> tuple[list[Frame], list[File]]:
