@@ -155,6 +155,11 @@ def test_a_doubtful_match_is_refused(saved, text, patient_id, message):
         read_patient(saved(text), patient_id)
 
 
+def test_a_rare_kind_of_yes_makes_a_category(read):
+    found = features(read("id,failure\n" + "A,No\n" * 95 + "B,HFpEF\n" * 5))
+    assert {name: values.sum() for name, values in found.items()} == {"failure=hfpef": 5, "failure=no": 95}
+
+
 def test_unknown_columns_become_features_and_come_back_by_name(read):
     rows = "".join(f"P{n},50,{n}.5,{'AB'[n % 2]},{'yn'[n % 2]},{n},name {n},no\n" for n in range(12))
     table = read("id,age,Score,Ward,Smoker,CRP,Name,Died\n" + rows, lenient=True)

@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,12 +36,32 @@ _NUMBER = {
     ".": re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"),
     ",": re.compile(r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[+-]?\d+)?"),
 }
-_PROVES_DECIMALS = re.compile(rb"\.(\d{1,2}|\d{4,})\n|\n0\.")
+_PROVES_DECIMALS = re.compile(rb"\.(\d{1,2}|\d{4,})\x00|\x000\.")
 
 
 class Numbers(NamedTuple):
     values: Values  # NaN where a cell is missing or unreadable
     unreadable: NDArray[np.bool_]
+
+
+class Packed(Sequence[str]):
+    """A column as one text with a NUL between its cells. Plain numbers are read from it without a string for each."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _cells(self) -> list[str]:
+        return self.text.split("\0")
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.text.partition("\0")[0] if index == 0 else self._cells[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __len__(self) -> int:
+        return self.text.count("\0") + 1
 
 
 class AmbiguousNumberError(ValueError):
@@ -67,7 +88,7 @@ def decimal_mark(cell: str) -> str | None:
 def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numbers:
     """A bound such as `<0.1` is read as just inside it. `table_mark` settles a column that proves no mark."""
     if (plain := _plain_numbers(column)) is not None:
-        return Numbers(plain, np.zeros(len(column), bool))
+        return Numbers(plain, np.zeros(len(plain), bool))
     distinct = dict.fromkeys(column)
     marks = {cell: decimal_mark(cell) for cell in distinct if "." in cell or "," in cell}
     proven = set(marks.values()) - {None}
@@ -94,13 +115,15 @@ def coded(column: Sequence[str], words: Mapping[str, float]) -> Numbers:
 
 def _plain_numbers(column: Sequence[str]) -> Values | None:
     """The quick way, for a column of gaps and of digits with one mark, where that is beyond doubt a decimal mark."""
-    text = ("\n" + "\n\n".join(column) + "\n").encode(errors="replace")  # each cell has line ends of its own
-    text = text.replace(b"\nNA\n", b"\n\n") if b"N" in text else text
+    packed = column.text if isinstance(column, Packed) else "\0".join(column)
+    text = f"\0{packed}\0".encode(errors="replace")
+    if b"N" in text:  # twice, since neighbours share a NUL
+        text = text.replace(b"\0NA\0", b"\0\0").replace(b"\0NA\0", b"\0\0")
     text = text if b"." in text else text.replace(b",", b".")
-    if text.translate(None, b"0123456789.\n") or (b"." in text and not _PROVES_DECIMALS.search(text)):
+    if text.translate(None, b"0123456789.\0") or (b"." in text and not _PROVES_DECIMALS.search(text)):
         return None
     try:
-        values = np.array([float(cell) if cell else math.nan for cell in text[1:-1].split(b"\n\n")])
+        values = np.array([float(cell) if cell else math.nan for cell in text[1:-1].split(b"\0")])
     except ValueError:
         return None
     return values if len(values) == len(column) and not np.isinf(values).any() else None

@@ -97,7 +97,7 @@ class ColumnReader:
             cause = "doesn't say whether it is FEU or DDU" if lacks_kind else f"has the unknown unit '{unknown_unit}'"
         elif unit:
             return name, choices[1] if units.spelled(unit) == "%" and self._holds_fractions(index) else unit
-        elif name in WHITE_CELLS and any("%" in cell for cell in set(self.grid.columns[index])):
+        elif name in WHITE_CELLS and "%" in "".join(self.grid.columns[index]):
             return f"{name}_percent", next(iter(QUANTITIES[f"{name}_percent"].units))
         elif name in WHITE_CELLS and not counted:
             if self._white_cell_unit:

@@ -72,8 +72,14 @@ def _numbers(table: Patients, index: int) -> cells.Numbers:
 
 
 def _numeric(table: Patients, index: int) -> Values | None:
+    """None for a category. That includes a common "no" beside words for the kinds of yes."""
     values, unreadable = _numbers(table, index)
-    return values if unreadable.sum() <= 0.1 * np.count_nonzero(~np.isnan(values)) else None
+    if not unreadable.any():
+        return values
+    words = _words(table, index)
+    readable = set(words[~np.isnan(values)].tolist())
+    shared = max(Counter(words[unreadable].tolist()).values()) >= MIN_PER_LEVEL and readable <= set(cells.YES_NO)
+    return None if shared or unreadable.sum() > 0.1 * np.count_nonzero(~np.isnan(values)) else values
 
 
 def _words(table: Patients, index: int) -> np.ndarray:

@@ -133,7 +133,7 @@ def _grid(
     names = [" ".join(unicodedata.normalize("NFC", _text(cell)).split()) for cell in next(numbered, (0, ()))[1]]
     if not any(names):
         raise InputError(path, "it is empty", "Export it again")
-    columns: list[list[str]] = [[] for _ in names]
+    columns: list[list[str]] = [[] for _ in names]  # each in blocks of packed cells
     numbers: list[int] = []
     as_text = lru_cache(maxsize=2**16)(_text)
     remarks: set[int] = set()  # rows of a single cell
@@ -144,20 +144,18 @@ def _grid(
         remarks.update(number for number, row in block if len(row) == 1 < len(names))
         body = [row if len(row) == len(names) else _fitted(row, names, number, path) for number, row in block]
         for column, part in zip(columns, zip(*body, strict=True), strict=False):
-            column += ["\0".join(part)] if separator else map(as_text, part)
+            column.append("\0".join(part if separator else map(as_text, part)))
     if not numbers:
         raise InputError(path, "it has a header and no rows", "Give a table with a row for each patient")
-    # Split afresh, a column's cells lie side by side in memory, which makes every later pass several times faster.
-    columns = ["\0".join(column).split("\0") for column in columns] if separator else columns
+    packed = ["\0".join(column) for column in columns]
 
     notes: tuple[str, ...] = ()
-    while len(numbers) > 1 and (numbers[-1] in remarks or _is_total([column[-1] for column in columns])):
+    while len(numbers) > 1 and (numbers[-1] in remarks or _is_total([text[text.rfind("\0") + 1 :] for text in packed])):
         notes = (f"The totals or remarks from row {numbers.pop()} on were left out.",)
-        for column in columns:
-            column.pop()
-    used = [index for index, name in enumerate(names) if name or any(map(str.strip, columns[index]))]
+        packed = [text.rpartition("\0")[0] for text in packed]
+    used = [index for index, name in enumerate(names) if name or packed[index].replace("\0", "").strip()]
     header = tuple(names[index] or f"column {index + 1}" for index in used)
-    return Grid(str(path), header, tuple(columns[index] for index in used), numbers, separator, notes)
+    return Grid(str(path), header, tuple(cells.Packed(packed[index]) for index in used), numbers, separator, notes)
 
 
 def _has_content(row: Sequence[Any]) -> bool:
@@ -182,6 +180,6 @@ def _fitted(row: Sequence[str], names: list[str], number: int, path: Path) -> li
 def _text(cell: Any) -> str:
     """A typed number is written so that its point can't be taken for a thousands mark."""
     if not isinstance(cell, float):
-        return "" if cell is None else str(cell)
+        return "" if cell is None else str(cell).replace("\0", "")
     text = str(int(cell)) if cell.is_integer() else repr(cell)
     return text + "0" if text[-4:-3] == "." and "e" not in text else text
