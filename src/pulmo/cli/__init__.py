@@ -7,6 +7,7 @@ import typer
 
 import pulmo
 from pulmo.cli.analyze import analyze
+from pulmo.cli.batch import batch
 from pulmo.cli.compare import compare
 from pulmo.cli.demo import demo
 from pulmo.cli.evaluate import evaluate
@@ -17,7 +18,7 @@ from pulmo.cli.train import train
 from pulmo.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (demo, analyze, compare, predict, recalibrate, train, evaluate):
+for _command in (demo, analyze, batch, compare, predict, recalibrate, train, evaluate):
     app.command()(_command)
 
 

@@ -4,11 +4,13 @@ A job is a module-level function and its arguments. Wherever it runs, it has a p
 or a hang costs that job alone.
 """
 
+import math
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -23,6 +25,7 @@ Answer = TypeVar("Answer")
 Prepare = Callable[[], object]
 
 TIME_LIMIT_S = 600.0
+_RECOUNT_S = 2
 _THREAD_SETTINGS = ("PULMO_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
@@ -30,8 +33,15 @@ class JobLost(RuntimeError):
     """The job's process crashed, was killed or passed the time limit. The message is a clause for the user."""
 
 
+class JobTooSlow(JobLost):
+    pass
+
+
 class Executor(ABC):
-    capacity: int  # jobs that can run at once
+    @property
+    @abstractmethod
+    def capacity(self) -> int:
+        """How many jobs can run at once, and at least 1."""
 
     @abstractmethod
     def submit(self, work: Callable[..., Answer], /, *args: Any) -> Future[Answer]:
@@ -67,12 +77,16 @@ def open_executor(
 
 class LocalExecutor(Executor):
     def __init__(self, workers: int, threads: int, time_limit_s: float, prepare: Prepare) -> None:
-        self.capacity, self._time_limit_s = workers, time_limit_s
+        self._time_limit_s = time_limit_s
         self._workers = [_Worker(threads, prepare) for _ in range(workers)]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
         self._attendants = ThreadPoolExecutor(workers, thread_name_prefix="pulmo-worker")
+
+    @property
+    def capacity(self) -> int:
+        return len(self._workers)
 
     def submit(self, work: Callable[..., Answer], /, *args: Any) -> Future[Answer]:
         return self._attendants.submit(self._run, pickle.dumps((work, args)))
@@ -110,7 +124,23 @@ class ClusterExecutor(Executor):
             ) from None
         self._address, self._settings = address, (time_limit_s, prepare)
         self._running: set[Any] = set()  # Dask drops a job that nothing refers to
-        self.capacity = max(1, sum(self._client.nthreads().values()))
+        self._threads, self._counted_at = 0, -math.inf
+
+    def __str__(self) -> str:
+        count = self._count_threads()
+        return f"{self._address}, " + (f"{count:,} at once" if count else "which has no workers yet: waiting for one")
+
+    @property
+    def capacity(self) -> int:
+        return max(1, self._count_threads())
+
+    def _count_threads(self) -> int:
+        """Follows the workers as they join and leave."""
+        if time.monotonic() - self._counted_at > _RECOUNT_S:
+            with suppress(Exception):  # if the scheduler is gone, the jobs will say so
+                self._threads = sum(self._client.nthreads().values())
+            self._counted_at = time.monotonic()
+        return self._threads
 
     def submit(self, work: Callable[..., Answer], /, *args: Any) -> Future[Answer]:
         future: Future[Answer] = Future()
@@ -208,10 +238,13 @@ class _Worker:
             return pickle.load(cast(IO[bytes], process.stdout))
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             if is_late.is_set():
-                raise JobLost(f"it took more than {time_limit_s:g} s and was stopped") from None
+                raise JobTooSlow(f"it took more than {time_limit_s:g} s and was stopped") from None
             raise JobLost("its process crashed or was killed, perhaps for want of memory") from None
         finally:
             alarm.cancel()
+            alarm.join()
+            if is_late.is_set():  # even if the reply came first, the next job must find it dead
+                process.wait()
 
     def _replace(self) -> None:
         with self._replacing:
