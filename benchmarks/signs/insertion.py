@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
 from pulmo.measure.signs.shapes import depth, hull
-from pulmo.scan.types import Masks, Scan
+from pulmo.scan.types import Lesion, Masks, Scan
 
 WHOLE_CHEST = "ground_glass", "consolidation", "pleural_effusion", "bilateral", "peripheral", "multifocal", "emphysema"
 _PICTURES_SHOWING = 3
@@ -62,11 +62,20 @@ class Space:
         steps = np.arange(-reach_mm - cell_mm, reach_mm + 2 * cell_mm, cell_mm)
         seeds = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(-1, 3)
         seeds = seeds + self.rng().uniform(-0.3, 0.3, seeds.shape) * cell_mm + self.rng().uniform(0, cell_mm, 3)
-        seeds = seeds[abs(seeds[:, 0] - self.up) < 1.3 * cell_mm].astype(np.float32)
-        near = np.hypot(self.inward, self.across) < reach_mm
-        points = np.column_stack([np.full(near.sum(), self.up), self.inward[near], self.across[near]])
+        radius_mm = np.sqrt(max(reach_mm**2 - self.up**2, 0))
+        is_close = (abs(seeds[:, 0] - self.up) < 1.2 * cell_mm) & (np.hypot(*seeds.T[1:]) < radius_mm + cell_mm)
+        seeds = seeds[is_close].astype(np.float32)
+        near = (np.hypot(self.inward, self.across) < radius_mm) & (self.wall_mm > 0)
+        if len(seeds) < 2:
+            return np.zeros(near.shape)
+        points = np.column_stack([np.full(near.sum(), self.up), self.inward[near], self.across[near]]).astype(
+            np.float32
+        )
         squares = (points**2).sum(axis=1)[:, None] - 2 * points @ seeds.T + (seeds**2).sum(axis=1)
-        nearest = np.argpartition(squares, 1, axis=1)[:, :2]
+        closest = squares.argmin(axis=1)[:, None]
+        nearest = np.hstack(
+            [closest, np.where(np.arange(len(seeds)) == closest, np.inf, squares).argmin(axis=1)[:, None]]
+        )
         first, second = np.take_along_axis(squares, nearest, axis=1).T
         distance_mm = np.full(near.shape, cell_mm, float)
         distance_mm[near] = (second - first) / (2 * np.linalg.norm(np.diff(seeds[nearest], axis=1)[:, 0], axis=1))
@@ -201,6 +210,16 @@ def insert(scan: Scan, masks: Masks, finding: Insert, seed: int) -> Inserted:
         sites += own
     changed = [index for site in sites for index in _draw(hu, chest, finding, site, rng)]
     return Inserted(replace(scan, hu=scan.orientation.from_axial(hu)), sites, slice(min(changed), max(changed) + 1))
+
+
+def marked(key: str, scan: Scan, clear: Scan, masks: Masks) -> Masks:
+    """Masks for a phantom with a finding, in place of an engine's: an inserted opacity is marked by its density."""
+    lesions = masks.lesions.copy()
+    if key in ("paving", "vessel", "bronchogram"):
+        for own, lung, hu, before in zip(lesions, masks.lungs, scan.axial, clear.axial, strict=True):
+            hazy = (cv2.blur(hu - before, (7, 7)) > 150) & (lung > 0)
+            own[hazy] = np.where(cv2.blur(hu, (7, 7)) > -250, Lesion.CONSOLIDATION, Lesion.GROUND_GLASS)[hazy]
+    return Masks(masks.lungs.copy(), lesions)
 
 
 def _site(chest: Chest, finding: Insert, side: int, others: list[Site], rng: np.random.Generator) -> Site:

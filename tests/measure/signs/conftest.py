@@ -1,13 +1,12 @@
 from functools import cache
 
-import cv2
 import numpy as np
 import pytest
 
-from benchmarks.signs.insertion import INSERTS, insert
+from benchmarks.signs.insertion import INSERTS, insert, marked
 from benchmarks.signs.real import copied
 from pulmo.scan.phantom import make_phantom
-from pulmo.scan.types import Lesion, Masks, Scan
+from pulmo.scan.types import Masks, Scan
 
 
 @pytest.fixture(scope="session")
@@ -26,12 +25,7 @@ def drawn(clear):
     def draw(key, seed):
         scan, masks = clear
         new = insert(scan, masks, INSERTS[key], seed)
-        lesions = masks.lesions.copy()
-        if key in ("paving", "vessel", "bronchogram"):
-            for own, lung, hu, before in zip(lesions, masks.lungs, new.scan.axial, scan.axial, strict=True):
-                marked = (cv2.blur(hu - before, (7, 7)) > 150) & (lung > 0)
-                own[marked] = np.where(cv2.blur(hu, (7, 7)) > -250, Lesion.CONSOLIDATION, Lesion.GROUND_GLASS)[marked]
-        return new.scan, Masks(masks.lungs, lesions), new.sites[0]
+        return new.scan, marked(key, new.scan, scan, masks), new.sites[0]
 
     def fresh(key, seed=0):
         scan, masks, site = draw(key, seed)

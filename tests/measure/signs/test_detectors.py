@@ -49,6 +49,13 @@ def test_a_nodule_is_sized_and_counted_once(drawn, key, size_mm, word):
     assert word in sign.extent
 
 
+def test_a_single_slice_in_hu_is_read_on_its_own(drawn):
+    scan, masks, site = drawn("nodule")
+    one = np.s_[site.slice : site.slice + 1]
+    found = present(Scan(scan.axial[one].T, scan.affine), Masks(*(mask[one] for mask in masks)))
+    assert found["nodule_or_mass"].size_mm == pytest.approx(12, rel=0.2)
+
+
 def test_a_mass_is_found_when_the_lung_mask_leaves_it_out(drawn, clear):
     scan, masks, _ = drawn("mass")
     masks.lungs[scan.axial - clear[0].axial > 300] = 0
@@ -111,6 +118,14 @@ def test_a_pneumothorax_is_urgent_and_is_neither_lung_nor_emphysema(drawn, clear
     assert np.mean(masks.lungs[air] > 0) < 0.12
     assert "emphysema" not in found
     assert measure(scan, masks).lungs.emphysema_percent < 1
+
+
+@pytest.mark.parametrize("lungs", ["emphysema", "lifted by scatter"])
+def test_a_pneumothorax_is_found_where_air_and_lung_differ_less(drawn, clear, lungs):
+    host = drawn("emphysema")[0] if lungs == "emphysema" else clear[0]
+    scan = insert(host, clear[1], INSERTS["large pneumothorax"], 0).scan
+    scan = scan if lungs == "emphysema" else replace(scan, hu=scan.hu + np.int16(35))
+    assert "pneumothorax" in present(scan, copied(clear[1]))
 
 
 def test_emphysema_is_no_pneumothorax_cavity_or_honeycombing(drawn):

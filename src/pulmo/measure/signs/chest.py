@@ -12,6 +12,7 @@ from pulmo.scan.types import Masks, Scan, Side
 AIR_HU, TISSUE_HU = -1000, 40
 
 _STEP_MM = 4.0  # between the slices that are searched
+_LEAST_VOLUME_MM = 25  # a thinner stack shows too little above and below, so its slices are read one by one
 _SLAB_MM = 2.0  # thinner slices are averaged up to this, which quietens them
 _LUNGS_WIDTH_MM, _BODY_WIDTH_MM, _LUNGS_HEIGHT_MM = 260, 370, 250  # of a usual adult
 
@@ -21,7 +22,7 @@ class Chest:
     scan: Scan
     masks: Masks
     pixel_mm: NDArray[np.float64]  # by slice: a pixel's height and width
-    positions_mm: NDArray[np.float64] | None  # by slice; None for pictures that are not one continuous run
+    positions_mm: NDArray[np.float64] | None  # by slice; None if the slices are read one by one
     slice_mm: float  # 0 without positions
 
     @classmethod
@@ -29,6 +30,8 @@ class Chest:
         count = len(scan.axial)
         if spacing := scan.spacing:
             pixel_mm = np.tile([spacing.row_mm, spacing.column_mm], (count, 1))
+            if spacing.slabs_mm.sum() < _LEAST_VOLUME_MM:
+                return cls(scan, masks, pixel_mm, None, 0)
             return cls(scan, masks, pixel_mm, spacing.positions_mm, spacing.slice_mm)
         widths_px = np.array([[picture.columns] * 2 for picture in scan.pictures])
         pixel_mm = _picture_width_mm(scan, masks) / widths_px

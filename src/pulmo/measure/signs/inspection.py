@@ -1,5 +1,8 @@
 """Runs the detectors over a scan."""
 
+from collections.abc import Container
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -39,6 +42,14 @@ _EXPLAINED_BY = {
 _ORDER = {key: place for place, key in enumerate(_EXPLAINED_BY, 1)}
 
 
+class Search(NamedTuple):
+    """What one slice showed."""
+
+    spots: dict[str, list[Spot]]
+    box: tuple[slice, ...]
+    nets: dict[str, Mask]  # within the box
+
+
 def inspect(scan: Scan, masks: Masks) -> Inspection:
     """Search the scan for signs, and correct `masks` in place.
 
@@ -50,23 +61,12 @@ def inspect(scan: Scan, masks: Masks) -> Inspection:
     levels = lung_levels(chest)
     findings = {"pneumothorax": finding(chest, sites(chest, air), levels, 1)} if air else {}
 
-    pavings: dict[int, tuple[tuple[slice, slice], Mask]] = {}
-
-    def search(index: int) -> dict[str, list[Spot]]:
-        if not (plane := Plane.of(chest, index)):
-            return {}
-        spots = find_views(plane) | {key: find(plane) for key, find in _DETECTORS.items() if key not in skipped}
-        for key, net in ({} if "crazy_paving" in skipped else find_nets(plane)).items():
-            parts = pieces(net, _LEAST_NET_MM2)
-            spots[key] = [plane.spot(part.row, part.column, max(part.mask.shape), part.area) for part in parts]
-            if key == "crazy_paving":
-                pavings[index] = plane.box, net
-        return spots
-
-    by_slice = threaded(search, chest.searched)
-    keys = {key for spots in by_slice for key in spots} - set(skipped)
+    searches = dict(
+        zip(chest.searched, threaded(lambda index: _search(chest, index, skipped), chest.searched), strict=True)
+    )
+    keys = {key for search in searches.values() for key in search.spots} - set(skipped)
     for key in sorted(keys, key=lambda key: _ORDER.get(key, 0)):
-        spots = [spot for spots in by_slice for spot in spots.get(key, ())]
+        spots = [spot for search in searches.values() for spot in search.spots.get(key, ())]
         better = [spot for other in _EXPLAINED_BY.get(key, ()) if other in findings for spot in findings[other].spots]
         groups = sites(chest, [spot for spot in spots if not any(overlap(chest, spot, other) for other in better)])
         if key in _IN_TWO_SLICES and chest.is_volume:
@@ -75,13 +75,25 @@ def inspect(scan: Scan, masks: Masks) -> Inspection:
             findings[key] = finding(chest, groups, levels, chest.stride)
     if "crazy_paving" in findings:
         for index in {spot.slice for spot in findings["crazy_paving"].spots}:
-            _label_paving(chest, index, *pavings[index])
+            _label_paving(chest, index, searches[index])
     return Inspection(findings, skipped)
 
 
-def _label_paving(chest: Chest, index: int, box: tuple[slice, slice], paving: Mask) -> None:
+def _search(chest: Chest, index: int, skipped: Container[str]) -> Search:
+    if not (plane := Plane.of(chest, index)):
+        return Search({}, (), {})
+    spots = find_views(plane) | {key: find(plane) for key, find in _DETECTORS.items() if key not in skipped}
+    nets = {} if "crazy_paving" in skipped else find_nets(plane)  # the other nets need finer slices still
+    for key, net in nets.items():
+        parts = pieces(net, _LEAST_NET_MM2)
+        spots[key] = [plane.spot(part.row, part.column, max(part.mask.shape), part.area) for part in parts]
+    return Search(spots, plane.box, nets)
+
+
+def _label_paving(chest: Chest, index: int, search: Search) -> None:
     """The lines themselves may have been marked as consolidation."""
+    paving = search.nets["crazy_paving"]
     for each in chest.stood_for(index):
-        lesions = chest.masks.lesions[each][box]
+        lesions = chest.masks.lesions[each][search.box]
         inside = cv2.resize(paving.view(np.uint8), lesions.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         lesions[inside.view(bool) & np.isin(lesions, OPACITIES)] = Lesion.CRAZY_PAVING

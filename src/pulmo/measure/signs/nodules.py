@@ -91,7 +91,7 @@ def _looks_like_a_nodule(plane: Plane, blob: Blob) -> bool:
         return False
     if blob.core_hu < -220 or blob.edge_hu < 500 or blob.halo_hu > _CLEAR_HU:
         return False
-    if blob.size_mm < _FORK_MM and blob.arms > 1:
+    if blob.arms > 1 and blob.size_mm < _FORK_MM * (1.3 if blob.arms > 2 else 1):
         return False
     if _amid_opacities(plane, blob) and not _is_unlike_pneumonia(blob):
         return False
@@ -143,7 +143,9 @@ def _ends_above_and_below(plane: Plane, blob: Blob, spot: Spot) -> bool:
         return False
 
     solid = block.hu > _SOLID_HU - 70  # a vessel that crosses a thick slice is fainter
-    if not plane.is_central(blob.row, blob.column):  # in a hilum, what leads to the mediastinum is a vessel
+    if not plane.is_hilar(blob.row, blob.column):  # there, what leads to the mediastinum is a vessel
         walls = np.stack([opened_widely(each, wall_mm / block.grid_mm) for each in solid])
         solid &= ~walls & block.inside_chest_wall()
+        if plane.lung[blob.row, blob.column]:
+            solid &= block.lung() | (distance_mm < blob.radius_mm + 1)
     return block.encloses(solid, neck_mm=1.12 * blob.radius_mm)

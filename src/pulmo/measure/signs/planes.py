@@ -13,7 +13,8 @@ _MARGIN_MM = 12
 _LEAST_SPAN_MM = 20
 _LEAST_PATCH_MM2 = 150
 _LINE_SIGMA_MM = 0.8
-_MEDIASTINUM_MM, _HILUM_MM, _HILAR_DEPTH_MM = 20, 72, 42
+_MEDIASTINUM_MM, _HILUM_MM = 20, 72  # from the midline
+_HILAR_DEPTH_MM = 42
 
 
 class Plane:
@@ -51,13 +52,12 @@ class Plane:
         row, column = np.add((row, column), 0.5) / self.chest.pixel_mm[self.index] - 0.5 + corner
         return Spot(self.index, float(row), float(column), int(side), float(size_mm), float(area_mm2))
 
+    def is_hilar(self, row: int, column: int) -> bool:
+        return bool(abs(column - self.middle[1]) < _HILUM_MM and self.depth_mm[row, column] > _HILAR_DEPTH_MM)
+
     def is_central(self, row: int, column: int) -> bool:
         """In the mediastinum or a hilum, where wide airways and vessels are normal."""
-        off_midline_mm = abs(column - self.middle[1])
-        return bool(
-            off_midline_mm < _MEDIASTINUM_MM
-            or (off_midline_mm < _HILUM_MM and self.depth_mm[row, column] > _HILAR_DEPTH_MM)
-        )
+        return bool(abs(column - self.middle[1]) < _MEDIASTINUM_MM) or self.is_hilar(row, column)
 
     def points_inward(self, row: float, column: float, direction: NDArray) -> float:
         """The cosine between a line and the way to the middle of the chest, which vessels and airways take."""

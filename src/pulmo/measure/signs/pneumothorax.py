@@ -15,7 +15,8 @@ from pulmo.scan.types import Side
 from pulmo.threads import threaded
 
 _GRID_MM = 2
-_AIR_HU, _WALL_HU = -955, -250
+_AIR_HU = (-955, -925)  # the ceiling for air, by how dense the lungs are
+_WALL_HU = -250
 _LEAST_MM2 = 100
 _LEAST_WALL_MM, _LEAST_FACING_MM = 50, 30  # a subpleural bleb is shorter
 _LEAST_STEP_HU, _LEAST_STEP_IN_PICTURES_HU = 70, 110
@@ -35,18 +36,29 @@ class Pocket(NamedTuple):
 
 def remove_pneumothorax(chest: Chest) -> list[Spot]:
     """Take the air out of the masks, and say where it is in every slice."""
-    pockets = [each for found in threaded(lambda index: _pockets(chest, index), chest.searched) for each in found]
+    ceiling_hu = _ceiling_hu(chest)
+    by_slice = threaded(lambda index: _pockets(chest, index, ceiling_hu), chest.searched)
+    pockets = [each for found in by_slice for each in found]
     if not any(pocket.is_sure for pocket in pockets):
         return []
     pockets = _continuing(chest, pockets) if chest.is_volume else [each for each in pockets if each.is_sure]
-    return [spot for pocket in pockets for spot in _remove(chest, pocket)]
+    return [spot for pocket in pockets for spot in _remove(chest, pocket, ceiling_hu)]
 
 
-def _pockets(chest: Chest, index: int) -> list[Pocket]:
+def _ceiling_hu(chest: Chest) -> float:
+    """Scatter lifts the air inside a body above -1000 HU. Allow for it as far as the denser lung leaves room."""
+    if not chest.scan.spacing:
+        return _AIR_HU[0]
+    hu, sides = (each[:: chest.stride, ::8, ::8] for each in (chest.scan.axial, chest.masks.lungs))
+    lungs_hu = [np.median(hu[sides == side]) for side in Side if (sides == side).any()]
+    return float(np.clip(max(lungs_hu, default=-1000) - 80, *_AIR_HU))
+
+
+def _pockets(chest: Chest, index: int, ceiling_hu: float) -> list[Pocket]:
     hu = chest.hu(index, np.s_[:, :], _GRID_MM)
     sides, lesions = (chest.regridded(mask[index], index, _GRID_MM) for mask in chest.masks)
     # The median sees through noise; the second test keeps vessels and the pleural line, which the median erases.
-    air = opened((cv2.medianBlur(hu, 3) < _AIR_HU) & (hu < _AIR_HU + 40), 1)
+    air = opened((cv2.medianBlur(hu, 3) < ceiling_hu) & (hu < ceiling_hu + 50), 1)
     pockets = []
     for piece in pieces(air, _LEAST_MM2 / _GRID_MM**2, 10, margin=6):
         is_outdoors = piece.mask[[0, -1]].any() or piece.mask[:, [0, -1]].any()
@@ -125,7 +137,7 @@ def _continuing(chest: Chest, pockets: list[Pocket]) -> list[Pocket]:
     return [pocket for pocket, owner in zip(pockets, owners, strict=True) if sure[owner] >= least]
 
 
-def _remove(chest: Chest, pocket: Pocket) -> list[Spot]:
+def _remove(chest: Chest, pocket: Pocket, ceiling_hu: float) -> list[Spot]:
     """Outline the air on the scan's own grid, in every slice that the pocket stands for."""
     pixel_mm = chest.pixel_mm[pocket.spot.slice]
     near = grown(pocket.air, 4).view(np.uint8)
@@ -135,7 +147,7 @@ def _remove(chest: Chest, pocket: Pocket) -> list[Spot]:
     spots = []
     for index in chest.stood_for(pocket.spot.slice):
         hu = cv2.GaussianBlur(chest.scan.axial[index][box], (0, 0), 1 / pixel_mm.mean())
-        air = grown(closed(opened(near[box].view(bool) & (hu < _AIR_HU + 10), 1), 2), rim_px)
+        air = grown(closed(opened(near[box].view(bool) & (hu < ceiling_hu + 5), 1), 2), rim_px)
         for mask in chest.masks:
             mask[index][box][air] = 0
         spots.append(pocket.spot._replace(slice=index, area_mm2=np.count_nonzero(air & (hu < -500)) * pixel_mm.prod()))
