@@ -1,12 +1,13 @@
 """What `pulmo train` and `pulmo evaluate` write."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from pulmo.clinical.predictions import as_csv
 from pulmo.errors import InputError
 from pulmo.learn.archive import FILE_NAME as MODEL
 from pulmo.report.pages import render
@@ -49,7 +50,7 @@ def save_scoring(out: Path, run: "Run") -> None:
 def save_masks(out: Path, evaluation: "MaskEvaluation") -> None:
     rows = [each.model_dump() for each in evaluation.overlaps]
     files = {
-        ROWS: _csv([list(rows[0]), *(list(row.values()) for row in rows)]),
+        ROWS: as_csv({name: ["" if row[name] is None else str(row[name]) for row in rows] for name in rows[0]}),
         PAGE: render("evaluation_masks.html", e=evaluation),
         FIGURES: evaluation.model_dump_json(indent=1).encode(),
     }
@@ -57,28 +58,16 @@ def save_masks(out: Path, evaluation: "MaskEvaluation") -> None:
 
 
 def _run_files(run: "Run", stages: "list[tuple[str, Run]]") -> dict[str, bytes]:
-    classes, folds = run.model.classes, [""] * len(run.called)
+    classes, folds = np.array(run.model.classes), np.full(len(run.called), "", dtype=object)
     for number, (_, test) in enumerate(run.splits if run.evaluation.folds else [], 1):
-        for row in test:
-            folds[row] = str(number)
-    header = ["case", "class", "predicted", *(f"p_{name}" for name in classes), "fold"]
-    columns = run.data.names, run.data.labels.tolist(), run.called, run.probabilities.round(4).tolist(), folds
-    rows = [[name, true, classes[called], *p, fold] for name, true, called, p, fold in zip(*columns, strict=True)]
+        folds[test] = str(number)
+    rows = {"case": run.data.names, "class": run.data.labels.tolist(), "predicted": classes[run.called].tolist()}
+    rows |= {f"p_{name}": [f"{p:.4f}" for p in each] for name, each in zip(classes, run.probabilities.T, strict=True)}
     return {
-        ROWS: _csv([header, *rows]),
+        ROWS: as_csv(rows | {"fold": folds.tolist()}),
         PAGE: render("evaluation.html", e=run.evaluation, model=run.model, stages=stages),
         FIGURES: run.evaluation.model_dump_json(indent=1).encode(),
     }
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> bytes:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue().encode(errors="replace")
 
 
 def _task_of(figures: Path) -> object:

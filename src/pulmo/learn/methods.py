@@ -22,7 +22,7 @@ from pulmo.learn.forms import filled
 from pulmo.swarm import ClassifierSelector, SwarmSVC, WhaleFeatureSelector
 from pulmo.swarm.fitting import fit_with_groups, seeded_classifier, takes_nan
 
-SEARCH_ROWS = 500  # an SVM costs the square of its rows, so swarms tune it on a sample
+SEARCH_ROWS = 400  # an SVM costs the square of its rows, so swarms tune it on a sample
 SVM_ROWS = 3000
 CROWD = 5  # a mean over fewer patients says too much about each of them
 
@@ -123,7 +123,7 @@ def aimdp(lesson: Lesson) -> BaseEstimator:
     return on_columns(whales.support_, best_classifier, lesson)
 
 
-def pso_svm(lesson: Lesson, *, select: bool = True, switching: bool = True) -> BaseEstimator:
+def pso_svm(lesson: Lesson, *, select: bool = True) -> BaseEstimator:
     """Min-max scaling, the half of the features that a linear SVM weighs most, PCA, and a swarm-tuned RBF SVM."""
     lesson = lesson.sample(SVM_ROWS)
     rows, labels = filled(lesson.rows), lesson.labels
@@ -134,13 +134,20 @@ def pso_svm(lesson: Lesson, *, select: bool = True, switching: bool = True) -> B
     pca = PCA(min(int(np.searchsorted(shares, 0.95)) + 1, lesson.n_axes, len(shares)), svd_solver="full")
     reduced = replace(lesson, rows=pca.fit_transform(rows))
 
-    svm = SVC(class_weight="balanced")
-    if lesson.smallest_class >= 2:
-        sample = reduced.sample(SEARCH_ROWS)
-        swarm = SwarmSVC(n_particles=8, n_iterations=8, switching=switching, scale=False, class_weight="balanced")
-        swarm.set_params(cv=sample.folds(3), n_jobs=1, random_state=lesson.seed)
-        svm = svm.set_params(**swarm.fit(sample.rows, sample.labels).best_params_)
+    svm = _tuned_svm(reduced) if lesson.smallest_class >= 2 else SVC(class_weight="balanced")
     return make_pipeline(*steps, pca, plain(svm, reduced))
+
+
+def _tuned_svm(lesson: Lesson) -> SVC:
+    sample = lesson.sample(SEARCH_ROWS)
+    # Where rows far outnumber features the classes overlap, and a huge C costs a hundred times more and gains nothing.
+    # Class weights multiply C, so small ones lower the range that the swarm searches.
+    softening = 2**-7 if len(lesson.rows) > max(200, 10 * lesson.rows.shape[1]) else 1
+    weights = dict(enumerate(softening * len(sample.rows) * sample.equal_priors / np.bincount(sample.labels)))
+    swarm = SwarmSVC(n_particles=8, n_iterations=8, scale=False, class_weight=weights)
+    swarm.set_params(cv=sample.folds(3), n_jobs=1, random_state=lesson.seed).fit(sample.rows, sample.labels)
+    C = swarm.best_params_["C"] * softening * len(sample.rows) / len(lesson.rows)  # the same penalty on more rows
+    return SVC(C=C, gamma=swarm.best_params_["gamma"], class_weight="balanced")
 
 
 def _boosting(n_leaves: int) -> BaseEstimator:
