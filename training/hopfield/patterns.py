@@ -132,7 +132,8 @@ def whole_windows(framed: Framed, model: Model) -> Iterator[Windows]:
             labels = framed.labels[index]
             tests["consolidation"] &= share(labels == 3) >= _PURE
             tests["ground glass"] &= share(labels == 2) >= _PURE
-            tests["healthy"] = (share(labels == 1) == 1) & (raised < 0.2) & (np.arange(raised.shape[1]) % 4 == 0)
+            # With a vessel in its corner, a window that shows only that corner would be recalled to a lesion.
+            tests["healthy"] = (share(labels == 1) == 1) & (raised == 0) & (np.arange(raised.shape[1]) % 4 == 0)
         kinds = np.select(list(tests.values()), list(tests), "")
         chosen = (kinds != "") & (share(framed.frames.known[index]) == 1)
         lines = window_sums(cv2.morphologyEx(cv2.blur(unfiltered, (3, 3)), cv2.MORPH_TOPHAT, disc(3)))

@@ -17,7 +17,7 @@ from benchmarks.common import DATA
 from pulmo import read_scan
 from pulmo.diagnose.hopfield_call import burden, mixture
 from pulmo.scan.greys import approximate_hu
-from pulmo.segment.hopfield.lesions import cues, pattern_network
+from pulmo.segment.hopfield.lesions import COUNTED_PX, cues, pattern_network
 from pulmo.segment.hopfield.model import Model, Rule
 from training.hopfield.patterns import SLOTS, Judges, Windows, candidates, choose, whole_windows
 from training.hopfield.slices import framed_stack
@@ -59,7 +59,7 @@ def read_patient(name: str, model: Model) -> Patient:
 
 
 def recalls(pictures: list[NDArray[np.uint8]], model: Model) -> NDArray[np.int64]:
-    network, each = _network(model.patterns), [cues(masked) for masked in pictures]
+    network, each = _network(model.patterns), [cues(masked, COUNTED_PX) for masked in pictures]
     recalled = np.split(network.identify(np.concatenate(each)), np.cumsum([len(part) for part in each])[:-1])
     return np.array([np.bincount(part, minlength=len(model.patterns)) for part in recalled])
 

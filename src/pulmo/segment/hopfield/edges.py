@@ -55,7 +55,7 @@ class _Lung:
 
     def win_back(self) -> None:
         gap = self.gap & cv2.dilate(self.convex, disc(_BULGE_PX))
-        notches = cv2.dilate(cv2.morphologyEx(gap, cv2.MORPH_OPEN, disc(_NOTCH_PX), borderValue=0), None) & gap
+        notches = cv2.dilate(cv2.morphologyEx(gap, cv2.MORPH_OPEN, disc(_NOTCH_PX), borderValue=0), SQUARE) & gap
         for outline in outlines(notches):
             notch = cv2.drawContours(np.zeros_like(gap), [outline], 0, 1, cv2.FILLED)
             if self.mask[cv2.dilate(notch, SQUARE) > notch].mean() >= _LEAST_ENCLOSED:

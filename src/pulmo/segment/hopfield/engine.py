@@ -11,7 +11,7 @@ from pulmo.scan.geometry import Spacing
 from pulmo.scan.types import Lesion, Masks, Scan
 from pulmo.segment.hopfield.examples import with_examples
 from pulmo.segment.hopfield.filtering import frames
-from pulmo.segment.hopfield.lesions import NOT_RECALLED, paint, recall_windows
+from pulmo.segment.hopfield.lesions import COUNTED_PX, paint, recall_windows, window_sums
 from pulmo.segment.hopfield.lungs import find_lungs
 from pulmo.segment.hopfield.model import Model, bundled
 from pulmo.threads import threaded
@@ -64,7 +64,8 @@ def _fill(detection: Detection, hu: NDArray[np.int16], spacing: Spacing | None) 
         inside = lungs.sides[index][framed.box] > 0
         painted = paint(framed, index, recalled[index], model)
         lesions = cv2.resize(painted, inside.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        recalls[slabs[index]] = np.bincount(recalled[index][recalled[index] != NOT_RECALLED], minlength=len(recalls.T))
+        counted = recalled[index][window_sums(framed.known[index]) >= COUNTED_PX]
+        recalls[slabs[index]] = np.bincount(counted, minlength=len(model.patterns))
         masks.lungs[slabs[index]] = lungs.sides[index]
         masks.lesions[slabs[index], *framed.box] = lesions * inside
 

@@ -69,10 +69,11 @@ def frames(hu: NDArray[np.int16], lungs: Lungs, continuous: bool) -> Frames:
     rows, columns = bounds(lungs.sides.max(axis=0), round(STEP_PX * FINE_MM / lungs.pixel_mm[1]))
     size_px = np.array([rows.stop - rows.start, columns.stop - columns.start]) * lungs.pixel_mm / FINE_MM
     shape = STEP_PX * np.rint(size_px.clip(WINDOW_PX, _LARGEST_FRAME_PX) / STEP_PX)
+    rim_px = max(_PLEURA_PX, round(1.5 * max(lungs.pixel_mm) / FINE_MM))  # coarse pixels blur the wall further in
 
     def frame(index: int) -> tuple[NDArray, Mask, Mask]:
         lung = (resized((lungs.sides[index, rows, columns] > 0) * np.uint8(255), shape) > 127).view(np.uint8)
-        known = cv2.erode(lung, disc(_PLEURA_PX))
+        known = cv2.erode(lung, disc(rim_px))
         return _filtered(resized(as_greys(hu[index, rows, columns]), shape), lung, known), lung, known
 
     greys, lung, known = map(np.stack, zip(*threaded(frame, range(len(hu))), strict=True))

@@ -14,19 +14,20 @@ from pulmo.segment.hopfield.network import Network
 from pulmo.threads import threaded
 
 NOT_RECALLED = -1
+COUNTED_PX = 200  # a window with less lung helps to paint the pleura, but is too unsure to count toward the call
 
 _LEAST_KNOWN_PX = 60
 _LEAST_VOTE = 0.2
 _BATCH_SLICES = 8
 
 
-def has_lung(masked: NDArray) -> NDArray[np.bool_]:
+def has_lung(masked: NDArray, least_px: int = _LEAST_KNOWN_PX) -> NDArray[np.bool_]:
     """Which of a slice's windows show enough lung to be recalled."""
-    return window_sums((masked != UNKNOWN).view(np.uint8)) >= _LEAST_KNOWN_PX
+    return window_sums((masked != UNKNOWN).view(np.uint8)) >= least_px
 
 
-def cues(masked: NDArray) -> NDArray[np.int8]:
-    return encode(windows(masked)[has_lung(masked)])
+def cues(masked: NDArray, least_px: int = _LEAST_KNOWN_PX) -> NDArray[np.int8]:
+    return encode(windows(masked)[has_lung(masked, least_px)])
 
 
 def pattern_network(patterns: Sequence[Pattern]) -> Network:

@@ -15,6 +15,7 @@ _TISSUE_HU = -250  # as high as fat allows, so that ground glass counts as dark
 _AIR_HU = -940
 _SMALLEST_PIECE_PX = 6
 _MOST_OPEN = 0.36  # share of a piece's outline that may be the body's, as where the field of view cuts a lung
+_LEAST_CUT_PX = 20
 _LEAST_OPEN_DEPTH_PX = 9  # a thinner piece on the body's outline is a skin fold or the gap above the table
 
 
@@ -77,9 +78,11 @@ def dark_pieces(hu: NDArray[np.int16]) -> Pieces:
     areas[0] = 0
     rim = body > cv2.erode(body, SQUARE, borderValue=0)
     open_px = np.bincount(labels[rim], minlength=count)
-    for piece in np.flatnonzero(open_px * areas):
+    for piece in np.flatnonzero(open_px * areas).tolist():
         if _is_outside((labels[Rectangle(*stats[piece, :4]).box] == piece).view(np.uint8), open_px[piece]):
             areas[piece] = 0
+        elif open_px[piece] >= _LEAST_CUT_PX:
+            areas[piece] += _extend(labels, piece, (hu > _AIR_HU) & ~(body | tissue).view(bool))
     air_shares = np.bincount(labels[(hu < _AIR_HU) & body.view(bool)], minlength=count) / np.maximum(areas, 1)
     return Pieces(labels, areas, centres[:, 0], air_shares, Rectangle(*cv2.boundingRect(body)))
 
@@ -100,9 +103,18 @@ def _body(tissue: Mask) -> Mask:
     return hull(kept, tissue.shape)
 
 
+def _extend(labels: NDArray, piece: int, beyond: NDArray[np.bool_]) -> int:
+    """Where a round field of view cuts a lung, the lung bulges out of the convex body. Add that part and count it."""
+    _, parts = cv2.connectedComponents(cv2.morphologyEx(beyond.view(np.uint8), cv2.MORPH_OPEN, disc(2)))
+    touching = parts[cv2.dilate((labels == piece).view(np.uint8), SQUARE) > 0]
+    added = np.isin(parts, touching[touching > 0])
+    labels[added] = piece
+    return int(added.sum())
+
+
 def _is_outside(piece: Mask, open_px: int) -> bool:
     piece = filled(np.pad(piece, 1))
     outline_px = np.count_nonzero(piece > cv2.erode(piece, SQUARE))
-    return (
+    return bool(
         open_px > _MOST_OPEN * outline_px or cv2.distanceTransform(piece, cv2.DIST_L2, 3).max() < _LEAST_OPEN_DEPTH_PX
     )

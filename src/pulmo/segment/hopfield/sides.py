@@ -56,12 +56,12 @@ def _bronchi(hu: NDArray[np.int16], lung: Mask, location: Location) -> Mask:
 
 def _closed(lung: Mask, between: Mask) -> Mask:
     """One lung with its vessels and enclosed lesions, but without the dome of the diaphragm."""
-    closed = cv2.morphologyEx(np.pad(lung, _CLOSING_PX), cv2.MORPH_CLOSE, disc(_CLOSING_PX))
+    closed: Mask = cv2.morphologyEx(np.pad(lung, _CLOSING_PX), cv2.MORPH_CLOSE, disc(_CLOSING_PX))
     closed = closed[_CLOSING_PX:-_CLOSING_PX, _CLOSING_PX:-_CLOSING_PX]
     whole = filled(closed)
     for outline in outlines(whole & ~closed):
         if cv2.contourArea(outline) > _LEAST_DOME_PX:
-            hole = cv2.drawContours(np.zeros_like(lung), [outline], 0, 1, cv2.FILLED) & ~closed
+            hole: Mask = cv2.drawContours(np.zeros_like(lung), [outline], 0, 1, cv2.FILLED) & ~closed
             if (
                 between[hole.view(bool)].mean() < 0.5
                 and hole.sum() > _DOME_SOLIDITY * hull([outline], lung.shape).sum()
@@ -73,12 +73,12 @@ def _closed(lung: Mask, between: Mask) -> Mask:
 def _left_of(lung: Mask, midline: float, reach_px: float) -> Mask:
     """Where the nearest lung is the left one. Lungs that touch are worn down until they part."""
     for depth_px in _CORE_DEPTHS_PX:
-        core = cv2.erode(filled(lung), disc(depth_px)) if depth_px else lung
+        core: Mask = cv2.erode(filled(lung), disc(depth_px)) if depth_px else lung
         _, labels, stats, centres = cv2.connectedComponentsWithStats(core, connectivity=4)
         first, last = stats[1:, 0], stats[1:, 0] + stats[1:, 2]
         if ((first < midline - reach_px) & (last > midline + reach_px)).any():
             continue
-        left = (centres[:, 0] > midline).view(np.uint8).take(labels) & core
+        left = (centres[:, 0] > midline).view(np.uint8)[np.asarray(labels, np.intp)] & core
         if not depth_px:
             return left
         to_left, to_right = (cv2.distanceTransform(1 - each, cv2.DIST_L2, 3) for each in (left, core & ~left))
