@@ -31,9 +31,9 @@ def document(result: Result, pictures: list[Picture], filing: Filing) -> Dataset
 
 
 def report_pdf(result: Result, pictures: list[Picture]) -> bytes:
-    series = result.source.series
+    date = result.source.series.date if result.source.series else None
     patient = f"Patient {result.patient_id}" if result.patient_id else "No patient id"
-    header = "  |  ".join(filter(None, (patient, series and series.date, f"{result.grid.shape[0]} slices")))
+    header = "  |  ".join(filter(None, (patient, date, f"{result.grid.shape[0]} slices")))
     paper = Paper(header, (result.notice, digest.versions(result)))
     paper.paragraphs(wording.alerts(result), 13, BAD, bold=True)
     paper.paragraphs([digest.headline(result)], 19, bold=True)

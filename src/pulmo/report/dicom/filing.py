@@ -86,8 +86,7 @@ class Filing:
 
     def stand_in(self, sop_class: str, sop_instance: str) -> Dataset:
         """A source image for highdicom, which refuses the gaps and oddities of real headers."""
-        image = Dataset()
-        image.update(dict.fromkeys(_REQUIRED))
+        image = dataset(**dict.fromkeys(_REQUIRED))
         image.SOPClassUID, image.SOPInstanceUID, image.Modality = sop_class, sop_instance, "CT"
         image.StudyInstanceUID, image.SeriesInstanceUID = self.study_uid, self.series_uid
         return image

@@ -113,7 +113,7 @@ def _in_words(result: Result) -> sr.ContainerContentItem:
     }
     contains = sr.RelationshipTypeValues.CONTAINS
     container = sr.ContainerContentItem(Code("C0034375", "UMLS", "Qualitative Evaluations"), False, None, contains)
-    container.ContentSequence = [
-        sr.TextContentItem(name, plain(text), contains) for name, each in texts.items() for text in each
-    ]
+    container.ContentSequence = sr.ContentSequence(
+        [sr.TextContentItem(name, plain(text), contains) for name, each in texts.items() for text in each]
+    )
     return container

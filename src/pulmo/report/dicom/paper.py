@@ -67,14 +67,15 @@ class Paper:
     def pdf(self, title: str) -> bytes:
         entries = {"Type": "/Font", "Subtype": "/Type1", "Encoding": "/WinAnsiEncoding"}
         fonts = pydyf.Dictionary({name: pydyf.Dictionary(entries | {"BaseFont": f"/{name}"}) for name in _FONTS})
-        for number, self._page in enumerate(self._pages, 1):
+        for number, content in enumerate(self._pages, 1):
+            self._page = content
             self._text(_TEXT_WIDTH_PT - 40, _BOTTOM_PT + 10, f"Page {number} of {len(self._pages)}", 7.5, MUTED)
-            self._pdf.add_object(self._page)
+            self._pdf.add_object(content)
             page = {
                 "Type": "/Page",
                 "Parent": self._pdf.pages.reference,
                 "MediaBox": pydyf.Array([0, 0, _WIDTH_PT, _HEIGHT_PT]),
-                "Contents": self._page.reference,
+                "Contents": content.reference,
                 "Resources": pydyf.Dictionary({"Font": fonts, "XObject": self._images}),
             }
             self._pdf.add_page(pydyf.Dictionary(page))
