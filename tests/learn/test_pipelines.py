@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.rivals import RIVALS, out_of_fold
+from pulmo.learn.calibration import calibrate
 from pulmo.learn.folds import group_folds
 from pulmo.learn.forms import Fourier
 from pulmo.learn.member import standardise
@@ -74,6 +75,13 @@ def test_probabilities_are_calibrated_with_the_class_mix_removed():
         assert labels[within].mean() == pytest.approx(chances[within].mean(), abs=0.05)
     skewed, _ = problem([9000, 1000], seed=2, n_features=2, shift=1)
     assert model.probabilities(skewed, model.prevalence)[:, 1].mean() == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_calibration_holds_although_each_fit_may_choose_another_classifier(seed):
+    model = fit(*problem([60, 60], seed, n_features=20, shift=1.5), method="aimdp-unselected")
+    new, labels = problem([1000, 1000], 9, n_features=20, shift=1.5)
+    assert 0.6 < calibrate(model.evidence(new), labels).slope < 1.7
 
 
 def test_selecting_among_noise_gives_no_confidence():

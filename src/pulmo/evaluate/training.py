@@ -18,8 +18,8 @@ from pulmo.evaluate.permutation import Permutation, shuffle_and_refit, shuffle_p
 from pulmo.evaluate.shortcuts import Shortcut, check_shortcut
 from pulmo.evaluate.validation import Validation, validate
 from pulmo.learn.archive import MAX_CLASSES
-from pulmo.learn.folds import Split, group_folds
-from pulmo.learn.methods import METHODS
+from pulmo.learn.folds import Split, group_folds, groups_per_class
+from pulmo.learn.methods import CROWD, METHODS
 from pulmo.learn.model import Model, softmax
 from pulmo.learn.pipelines import NothingToLearn, as_table, contenders
 from pulmo.record import Record, Rounded
@@ -126,6 +126,9 @@ def train(
         raise InputError(data.source, f"it has {len(data.features):,} features", f"Give at most {MAX_FEATURES:,}")
     started, splits = time.perf_counter(), _splits(data, folds, seed)
     others = [*COMPARED, *contenders(len(data.labels), len(data.features))] if compare else []
+    codes = np.unique(data.labels, return_inverse=True)[1]
+    if min(groups_per_class(codes[rows], data.groups[rows]).min() for rows, _ in splits) < CROWD:
+        others = [name for name in others if name not in ("naive-bayes", "discriminant")]  # an SVM would stand in
     methods = list(dict.fromkeys([*others, method]))
     try:
         validation = validate(data, methods, splits, seed, progress)

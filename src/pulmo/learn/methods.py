@@ -35,9 +35,10 @@ class Lesson:
     labels: np.ndarray
     groups: np.ndarray
     seed: int
+    may_keep_means: bool = True  # settled once for the whole table, so that folds and final fit use one classifier
 
     def part(self, rows: np.ndarray) -> Self:
-        return type(self)(self.rows[rows], self.labels[rows], self.groups[rows], self.seed)
+        return replace(self, rows=self.rows[rows], labels=self.labels[rows], groups=self.groups[rows])
 
     def sample(self, n_rows: int) -> Self:
         """At most this many rows, with the common classes thinned first."""
@@ -84,7 +85,7 @@ def on_columns(columns: np.ndarray, learner: Learner, lesson: Lesson) -> BaseEst
 def classifiers(lesson: Lesson) -> dict[str, BaseEstimator]:
     """AIMDP's three. The last two keep class means, so a tiny class rules them out."""
     svm = {"svm": SVC(class_weight="balanced")}
-    if lesson.smallest_class < CROWD:
+    if not lesson.may_keep_means:
         return svm
     discriminant = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=lesson.equal_priors)
     n_axes = min(lesson.n_axes, SEARCH_ROWS // 2)
@@ -156,6 +157,8 @@ def _boosting(n_leaves: int) -> BaseEstimator:
     )
 
 
+# These choose their classifier or its settings anew in each fit, so the scale of their scores varies between fits.
+SELF_TUNING = ("aimdp", "aimdp-unselected", "pso-svm", "pso-svm-unselected")
 # Of a method's several settings, the one with the least out-of-fold log loss is kept.
 METHODS: dict[str, list[Learner]] = {
     "logistic": [partial(plain, LogisticRegression(C=C, max_iter=500)) for C in (0.003, 0.03, 0.3, 3)],

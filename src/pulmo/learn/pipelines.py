@@ -12,8 +12,9 @@ from sklearn.base import BaseEstimator
 
 from pulmo.learn.calibration import Calibration, calibrate
 from pulmo.learn.convert import convert, portable
+from pulmo.learn.forms import Form
 from pulmo.learn.member import Member, standardise
-from pulmo.learn.methods import CROWD, METHODS, Learner, Lesson, on_columns, plain
+from pulmo.learn.methods import CROWD, METHODS, SELF_TUNING, Learner, Lesson, on_columns, plain
 from pulmo.learn.model import LARGEST_VALUE, Model
 
 SMALLEST_FAMILY, MAX_FAMILIES = 8, 10
@@ -113,7 +114,8 @@ class Trainer:
             raise ValueError(f"There are {len(values)} rows, {len(codes)} labels and {len(members)} groups.")
         self.classes = tuple(classes.tolist())
         self.columns, self.centres, self.spreads = scaling(values, members)
-        self.lesson = Lesson(standardise(values[:, self.columns], self.centres, self.spreads), codes, members, seed)
+        lesson = Lesson(standardise(values[:, self.columns], self.centres, self.spreads), codes, members, seed)
+        self.lesson = replace(lesson, may_keep_means=lesson.smallest_class >= CROWD)
         if len(classes) < 2 or self.lesson.smallest_class < 2:
             raise ValueError("Fitting needs two classes or more, each with two patients or more.")
         if not len(self.columns):
@@ -162,30 +164,44 @@ class Trainer:
                 raise ValueError(f"There is no method {method!r}; there are auto, {', '.join(self.methods)}.")
             trials = []
             for learner in self.methods[method] if isinstance(method, str) else [partial(plain, method)]:
-                scores = self._out_of_fold(learner)
+                scores = self._out_of_fold(method, learner)
                 calibration = calibrate(scores, self.lesson.labels)
                 trials.append(_Trial(learner, calibration, calibration.slope * scores + calibration.bias))
             self._trials[method] = min(trials, key=lambda trial: trial.calibration.loss)
         return self._trials[method]
 
-    def _out_of_fold(self, learner: Learner) -> np.ndarray:
+    def _out_of_fold(self, method: Method, learner: Learner) -> np.ndarray:
         scores = np.zeros((len(self.lesson.rows), len(self.classes)))
         for train, test in self.splits:
             columns, form = convert(learner(self.lesson.part(train)), self.lesson.rows)
-            scores[test] = form.scores(self.lesson.rows[test][:, columns])
+            rows = self.lesson.rows[:, columns]
+            slope, bias = _common_scale(method, form, rows[train])
+            scores[test] = slope * form.scores(rows[test]) + bias
         return scores
 
     def _member(self, method: Method) -> Member:
         if method not in self._members:
-            trial, rows = self._trial(method), self.lesson.rows
-            columns, form = convert(trial.learner(self.lesson), rows)
+            trial = self._trial(method)
+            columns, form = convert(trial.learner(self.lesson), self.lesson.rows)
+            rows = self.lesson.rows[:, columns]
+            slope, bias = _common_scale(method, form, rows)
             self._members[method] = Member(
                 name=method if isinstance(method, str) else type(method).__name__,
-                form=portable(form, rows[:, columns], np.random.default_rng(self.lesson.seed)),
+                form=portable(form, rows, np.random.default_rng(self.lesson.seed)),
                 columns=self.columns[columns],
                 centres=self.centres[columns],
                 spreads=self.spreads[columns],
-                slope=trial.calibration.slope,
-                bias=trial.calibration.bias,
-            )
+                slope=slope,
+                bias=bias,
+            ).recalibrated(trial.calibration.slope, trial.calibration.bias)
         return self._members[method]
+
+
+def _common_scale(method: Method, form: Form, rows: np.ndarray) -> tuple[float, np.ndarray]:
+    """The slope and bias that give a fit's training scores unit spread, so that one calibration suits every fit."""
+    scores = form.scores(rows[:: len(rows) // 2000 + 1])
+    if method not in SELF_TUNING:
+        return 1.0, np.zeros(scores.shape[1])
+    scores -= scores.mean(axis=1, keepdims=True)
+    slope = 1 / max(float((scores - scores.mean(axis=0)).std()), 1e-9)
+    return slope, -slope * scores.mean(axis=0)
