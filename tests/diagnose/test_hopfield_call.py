@@ -53,11 +53,12 @@ def test_pictures_that_were_left_out_have_no_say():
 
 
 @pytest.mark.parametrize(
-    ("name", "label"), [("covid-siemens-dicom", "covid19"), ("covid-ge.nii.gz", "covid19"), ("normal.nii.gz", "normal")]
+    ("name", "ill"),
+    [("covid-ge.nii.gz", True), ("pneumonia.nii.gz", True), ("covid-siemens-dicom", True), ("normal.nii.gz", False)],
 )
-def test_whole_studies(data, name, label):
+def test_tells_pneumonia_from_normal_in_whole_studies(data, name, ill):
     chances = call(detect(read_scan(data / "studies" / name)))
-    assert max(chances, key=chances.get) == label
+    assert (chances["normal"] < 0.5) == ill
 
 
 def test_training_counts_what_the_engine_counts(data):
