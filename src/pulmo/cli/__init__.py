@@ -13,12 +13,13 @@ from pulmo.cli.demo import demo
 from pulmo.cli.evaluate import evaluate
 from pulmo.cli.predict import predict
 from pulmo.cli.recalibrate import recalibrate
+from pulmo.cli.serve import serve
 from pulmo.cli.terminal import say
 from pulmo.cli.train import train
 from pulmo.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (demo, analyze, batch, compare, predict, recalibrate, train, evaluate):
+for _command in (demo, analyze, batch, compare, predict, recalibrate, train, evaluate, serve):
     app.command()(_command)
 
 

@@ -116,9 +116,10 @@ class ClusterExecutor(Executor):
         except ImportError:
             raise InputError("--scheduler", "it needs Dask distributed", "Install pulmo[cluster]") from None
         try:
+            _greet(address)
             self._client = Client(address, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            cause = f"no Dask scheduler answers there ({str(error).rstrip('.')})"
+        except Exception as error:  # whatever else listens there may say anything
+            cause = f"no Dask scheduler answers there ({str(error).rstrip('.') or 'timed out'})"
             raise InputError(
                 address, cause, "Check the address, such as tls://host:8786, and Dask's TLS settings"
             ) from None
@@ -176,6 +177,21 @@ class ClusterExecutor(Executor):
 
     def close(self) -> None:
         self._client.close()
+
+
+def _greet(address: str) -> None:
+    """Dask's client would wait for ever on a port that is open and silent."""
+    import asyncio
+
+    import dask
+    from distributed import Security
+    from distributed.comm import connect
+
+    async def greet() -> None:
+        await (await connect(address, **Security().get_connection_args("client"))).close()
+
+    patience_s = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    asyncio.run(asyncio.wait_for(greet(), 1.1 * patience_s))
 
 
 _own = threading.local()

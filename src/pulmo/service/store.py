@@ -23,6 +23,7 @@ DATABASE = "pulmo.db"
 QUIET_S = 10.0
 RESERVE_MB = 500  # left free, so that what was accepted can still be analysed and read
 _LOCK = "pulmo.lock"
+_ONE_VIEW_S = 600
 
 
 class NoRoomError(OSError):
@@ -88,6 +89,13 @@ class Store:
     def note(self, actor: str, action: str, study_id: int | None = None, detail: str | None = None) -> None:
         with self.writing() as db:
             note(db, actor, action, study_id, detail)
+
+    def note_view(self, actor: str, study_id: int) -> None:
+        """An open page makes many requests, so one reader's views of a study are noted once in a while."""
+        same = audit.c.study_id == study_id, audit.c.actor == actor, audit.c.action == "viewed"
+        with self.writing() as db:
+            if not db.scalar(select(audit.c.id).where(*same, audit.c.at > time.time() - _ONE_VIEW_S)):
+                note(db, actor, "viewed", study_id)
 
     def delete(self, study_id: int, actor: str) -> None:
         with self.writing() as db:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pulmo.errors import InputError, refusing_damage
-from pulmo.scan.files import natural_key, listed
+from pulmo.scan.files import listed, natural_key
 from pulmo.scan.limits import MAX_FILES
 from pulmo.scan.reading import PICTURE_SUFFIXES, is_dicom
 from pulmo.service.intake import Identity, Receipt, admit, checksum, identify, tidy

@@ -11,12 +11,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from pulmo.errors import InputError
+from pulmo.report.files import DICOM_FOLDER
 from pulmo.scan.files import OWN_MASKS, File, is_hidden, listed, natural_key
 from pulmo.scan.reading import PICTURE_SUFFIXES, VOLUME_SUFFIXES, is_dicom
 from pulmo.service.batch.output import FORMAT, Output, digest, is_study_output
 
 MAX_FOLDER_FILES = 500_000
 
+_OWN_OUTPUTS = {*OWN_MASKS, DICOM_FOLDER}
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 _REFUSED = {  # so that no study is passed over in silence
     (".zip",): ("it is a zip inside a zip", "Unpack the outer one"),
@@ -111,10 +113,10 @@ def _leads_back(link: Path, root: Path) -> bool:
 
 
 def _own_masks(names: set[str]) -> set[str]:
-    """The masks of an earlier result are no study."""
+    """What lies beside an earlier result, and belongs to it, is no study."""
     if not {"result.json", "report.html"} <= names:
         return set()
-    return {name for name in names if re.sub(r"^kept-\d+-", "", name) in OWN_MASKS}
+    return {name for name in names if re.sub(r"^kept-\d+-", "", name) in _OWN_OUTPUTS}
 
 
 def _zip_parts(container: str, members: list[File]) -> list[Part]:
@@ -124,7 +126,7 @@ def _zip_parts(container: str, members: list[File]) -> list[Part]:
     masks = {
         _below(folder, name)
         for folder, files in folders.items()
-        for name in _own_masks({file.name for file in files} | OWN_MASKS)
+        for name in _own_masks({file.name for file in files} | _OWN_OUTPUTS)
     }
     return [
         part

@@ -1,0 +1,92 @@
+"""`pulmo batch` as a process: interrupted, killed, and on a cluster that loses a worker and then its scheduler."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+
+from pulmo.service.batch.run import run_batch
+from tests.builders import contents, pulmo
+from tests.service.batch.archives import finished, nifti
+from tests.service.batch.cluster import cluster, wait_for
+
+STUDIES = 8
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    for number in range(STUDIES):
+        nifti(folder / f"{number}.nii", lesions=number % 4)
+    (folder / "bad.nii").write_text("x")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(root, executor, tmp_path_factory):
+    run_batch(root, out := tmp_path_factory.mktemp("expected"), executor)
+    return visible(out)
+
+
+def visible(out):
+    return {name: content for name, content in contents(out).items() if not name.startswith(".")}
+
+
+@contextmanager
+def batch(*arguments, **options):
+    command = [sys.executable, "-m", "pulmo", "batch", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_ctrl_c_and_a_kill_lose_no_finished_study(root, expected, tmp_path):
+    arguments = root, "--out", tmp_path, "--workers", "1"
+    one_thread, done = os.environ | {"PULMO_THREADS": "1"}, {}
+    for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        with batch(*arguments, env=one_thread) as process:
+            wait_for(lambda: len(finished(tmp_path)) > len(done))  # noqa: B023
+            (worker,) = psutil.Process(process.pid).children()
+            os.killpg(process.pid, stop)
+            assert process.wait() == code
+            wait_for(lambda: is_gone(worker))  # noqa: B023
+            assert "Traceback" not in process.stderr.read()
+        assert done.items() < finished(tmp_path).items()
+        done = finished(tmp_path)
+    last = pulmo("batch", *arguments, env=one_thread)
+    assert (last.returncode, f"Analysed: {STUDIES}. Failed: 1." in last.stdout) == (0, True)
+    assert done.items() < finished(tmp_path).items()
+    assert visible(tmp_path) == expected
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(root, expected, tmp_path, program):
+    with cluster(tmp_path, program("openssl")) as own:
+        out, victim = tmp_path / "out", psutil.Process(own.workers[0].pid)
+        with batch(root, "--out", out, "--scheduler", own.address, env=own.environment) as process:
+            wait_for(lambda: finished(out) and victim.children())
+            (child,) = victim.children()
+            victim.kill()
+            assert len(finished(out)) < STUDIES
+            assert process.wait() == 0, process.stderr.read()
+        assert visible(out) == expected
+        wait_for(lambda: is_gone(child))
+
+        out = tmp_path / "second"
+        with batch(root, "--out", out, "--scheduler", own.address, env=own.environment) as process:
+            wait_for(lambda: finished(out))
+            own.scheduler.kill()
+            assert process.wait() == 1
+            assert "the cluster is gone" in process.stderr.read().splitlines()[-1]
+        assert not (out / "cohort.csv").exists()
