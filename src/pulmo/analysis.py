@@ -13,8 +13,7 @@ from pulmo.diagnose.opinion import Opinion, full_prior
 from pulmo.diagnose.verdict import diagnose, shows_enough
 from pulmo.engines import OptionalPath, make_engine
 from pulmo.measure.figures import Measurements
-from pulmo.measure.signs import Inspection, inspect, signs
-from pulmo.measure.signs.wording import _as_entered
+from pulmo.measure.signs import Inspection, inspect, overrule, signs
 from pulmo.measure.volumes import measure
 from pulmo.result import Grid, Result, Versions
 from pulmo.scan.hounsfield import require_hu
@@ -101,7 +100,7 @@ def analyze(
 
 def with_patient(result: Result, patient: Patient, is_whole: bool) -> Result:
     """Adds a patient's labs and a reader's signs to a result of the images alone. `is_whole` is `shows_enough`."""
-    named = result.signs | {key: _as_entered(key, result.signs[key], seen) for key, seen in patient.signs.items()}
+    named = overrule(result.signs, patient.signs)
     own = result.diagnosis
     likelihoods = {name: own.probabilities[name] / share for name, share in own.prior.items()}
     opinion = Opinion(likelihoods, {own.likeliest: {factor.name: factor.log_odds for factor in own.factors}})

@@ -33,7 +33,7 @@ def _spread_by_scale(hu: NDArray, inner: NDArray[np.bool_]) -> dict[str, float]:
     weights = inner.astype(np.float32)
     levels = [blurred(capped * weights, sigma) / blurred(weights, sigma) for sigma in _SIGMAS_PX]
     bands = -np.diff([capped[inner][::step], *levels], axis=0)
-    features = {}
+    features: dict[str, float] = {}
     for scale, values in enumerate([density[inner][::step], *levels, *bands]):
         *dark, low, high, bright, brightest = np.percentile(values - np.median(values), _PERCENTILES)
         spread = high - low + 1e-3

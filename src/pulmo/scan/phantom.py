@@ -88,8 +88,8 @@ def _slice(
         cv2.line(marks, start, stop, min(255, 90 + 70 * vessel_mm), max(1, round(2 * vessel_mm / pixel_mm)))
     opacity = 0.13 + 0.012 * mottle(4)
     lesions = np.zeros(x.shape, np.uint8)
-    for kind, (head, back, left), radius_mm in patches:
-        distance = np.sqrt((z - head) ** 2 + (y - back) ** 2 + (x - left) ** 2) + 0.05 * radius_mm * mottle(14)
+    for kind, (at_z, at_y, at_x), radius_mm in patches:
+        distance = np.sqrt((z - at_z) ** 2 + (y - at_y) ** 2 + (x - at_x) ** 2) + 0.05 * radius_mm * mottle(14)
         inside = lung & (distance < radius_mm)
         lesions[inside] = kind
         opacity[inside] = (0.9 if kind == Lesion.CONSOLIDATION else 0.45) + 0.07 * mottle(4)[inside]

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.signs.real import copied, read_signs
-from pulmo.measure.signs import NAMES, Sign, inspect, signs
+from pulmo.measure.signs import NAMES, Sign, inspect, overrule, signs
 from pulmo.measure.volumes import measure
 from pulmo.scan.phantom import Patch, make_phantom
 from pulmo.scan.reading import read_scan
@@ -30,7 +30,8 @@ def test_every_sign_is_answered_and_survives_json(seen):
 
 
 def test_the_reader_overrules_and_the_programs_answer_is_kept(seen):
-    answers = signs(*seen, {"nodule_or_mass": False, "pneumothorax": True, "asthma": True, "embolism": False})
+    entered = {"nodule_or_mass": False, "pneumothorax": True, "asthma": True, "embolism": False}
+    answers = overrule(signs(*seen), entered)
     nodule, air, asthma, embolism = (answers[key] for key in ("nodule_or_mass", "pneumothorax", "asthma", "embolism"))
     assert (nodule.status, nodule.overruled, nodule.key_image, nodule.extent) == ("not detected", "present", None, None)
     assert (air.status, air.overruled, air.urgent) == ("present", "not detected", True)
@@ -40,13 +41,13 @@ def test_the_reader_overrules_and_the_programs_answer_is_kept(seen):
 
 
 def test_a_reader_who_agrees_keeps_the_measurements(seen):
-    own, agreed = signs(*seen)["nodule_or_mass"], signs(*seen, {"nodule_or_mass": True})["nodule_or_mass"]
+    own, agreed = signs(*seen)["nodule_or_mass"], overrule(signs(*seen), {"nodule_or_mass": True})["nodule_or_mass"]
     assert (agreed.size_mm, agreed.key_image, agreed.overruled) == (own.size_mm, own.key_image, None)
 
 
 def test_an_unknown_entry_is_refused(seen):
     with pytest.raises(ValueError, match="no such sign: nodules"):
-        signs(*seen, {"nodules": True})
+        overrule(signs(*seen), {"nodules": True})
 
 
 def test_thick_slices_leave_fine_signs_unassessed_and_unlabelled(drawn):

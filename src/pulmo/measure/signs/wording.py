@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from pulmo.measure.figures import Amount, Measurements, Region
@@ -28,12 +27,8 @@ _MEASURED_AS = {
 }
 
 
-def signs(
-    inspection: Inspection, measurements: Measurements, entered: Mapping[str, bool] = MappingProxyType({})
-) -> dict[str, Sign]:
-    """Every sign in `NAMES`, in that order. `entered` holds a reader's answers, which overrule the program's."""
-    if unknown := sorted(set(entered) - set(NAMES)):
-        raise ValueError(f"no such sign: {', '.join(unknown)}; the signs are {', '.join(NAMES)}")
+def signs(inspection: Inspection, measurements: Measurements) -> dict[str, Sign]:
+    """Every sign in `NAMES`, in that order."""
     present = _from_images(inspection, measurements) | _from_measurements(inspection, measurements)
     answers = {}
     for key, name in NAMES.items():
@@ -44,8 +39,15 @@ def signs(
             sign = Sign(name=name, status="present", basis=basis, urgent=key in URGENT, **present[key])
         else:
             sign = Sign(name=name, status="not detected", basis=basis)
-        answers[key] = _as_entered(key, sign, entered[key]) if key in entered else sign
+        answers[key] = sign
     return answers
+
+
+def overrule(answers: Mapping[str, Sign], entered: Mapping[str, bool]) -> dict[str, Sign]:
+    """The program's answers, with a reader's in their place where there are any."""
+    if unknown := sorted(set(entered) - set(NAMES)):
+        raise ValueError(f"no such sign: {', '.join(unknown)}; the signs are {', '.join(NAMES)}")
+    return {key: _as_entered(key, sign, entered[key]) if key in entered else sign for key, sign in answers.items()}
 
 
 def _as_entered(key: str, sign: Sign, is_present: bool) -> Sign:
