@@ -55,3 +55,13 @@ def test_a_dense_lobe_is_lung(data):
 def test_a_64_pixel_chest_has_its_known_volume_from_both_formats(data):
     for name in ("dicom", "ct.nrrd"):
         assert analyze(data / "formats" / "small-chest" / name).result.lungs.volume_ml == pytest.approx(4554, rel=0.05)
+
+
+@pytest.mark.parametrize("slice_mm", [0.625, 1.25, 2.0])
+def test_thin_slices_give_the_figures_of_thick_ones(slice_mm):
+    scan, _ = make_phantom(slices=60, size_px=128)
+    ratio = slice_mm / scan.spacing.slice_mm
+    thin = Scan(scan.hu[..., np.arange(0, 60, ratio).astype(int)], scan.affine * [1, 1, ratio, 1])
+    thick, thin = analyze(scan).result, analyze(thin).result
+    assert thin.lungs.volume_ml == pytest.approx(thick.lungs.volume_ml, rel=0.02)
+    assert thin.involvement.percent == pytest.approx(thick.involvement.percent, rel=0.1)

@@ -1,5 +1,7 @@
 """The CNN engine: find the lungs in a few whole slices, then segment every slice's lung box."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +18,9 @@ MODEL = "segmentation.onnx"
 _SURVEY_STEP_MM = 25
 _SURVEY_PICTURES = 16
 _SURVEY_PX = 272
-_SLAB_MM = 2.0  # thinner slices are averaged up to this, which is quieter and quicker
+_SLAB_MM = 3.0  # thinner slices are averaged up to this, which is quieter and quicker
 _THICK_MM = 3.5  # from here on a slice's neighbours say too little, and it is read twice instead
-_NEIGHBOUR_WEIGHTS = {"thin": 0.27, "thick": 0.1}
+_NEIGHBOUR_WEIGHTS = {"thin": 0.15, "thick": 0.1}
 
 
 def segment(scan: Scan) -> Masks:
@@ -69,33 +71,39 @@ def _survey(hu: NDArray[np.int16], spacing: Spacing | None) -> tuple[slice, *Box
 
 def _segment_region(hu: NDArray[np.int16], spacing: Spacing | None, masks: Masks) -> None:
     """Fill `masks`, which like `hu` are cut to the lungs."""
-    per_slab = max(1, round(_SLAB_MM / spacing.slice_mm - 0.01)) if spacing else 1
+    count = min(len(hu), math.ceil(len(hu) * spacing.slice_mm / _SLAB_MM)) if spacing else len(hu)
+    per_slab = len(hu) / count
     is_thin = spacing is not None and spacing.slice_mm < _THICK_MM
-    starts = np.arange(0, len(hu), per_slab)
 
     def read_slab(number: int) -> NDArray[np.uint8]:
-        slab = hu[starts[number] : starts[number] + per_slab]
-        image = framed(slab[0] if len(slab) == 1 else slab.mean(axis=0, dtype=np.float32), FRAME)
+        image = framed(_slab(hu, number * per_slab, (number + 1) * per_slab), FRAME)
         # Mirroring every other thin slab lets the blend with its neighbours average both views for free.
         answer = _predict(image, number % 2 == 1) if is_thin else (_predict(image) + _predict(image, True)) / 2
         return (answer * 255 + 0.5).astype(np.uint8)
 
-    answers = np.stack(threaded(read_slab, range(len(starts))))
+    answers = np.stack(threaded(read_slab, range(count)))
     if spacing is None or spacing.slice_mm < 2 * _THICK_MM:
         answers = _blend_neighbours(answers, _NEIGHBOUR_WEIGHTS["thin" if is_thin else "thick"])
     clean_up(answers, spacing.slice_mm * per_slab if spacing else None)
 
-    centres = (starts + np.minimum(starts + per_slab, len(hu)) - 1) / 2
-    places = np.interp(np.arange(len(hu)), centres, np.arange(len(starts)))
+    places = ((np.arange(len(hu)) + 0.5) / per_slab - 0.5).clip(0, count - 1)
+    flat = answers.reshape(count, -1)  # OpenCV would take the columns for channels
 
     def paint_slice(index: int) -> None:
         below, share = int(places[index]), places[index] % 1
         answer = answers[below]
         if share:
-            answer = cv2.addWeighted(answer, 1 - share, answers[below + 1], share, 0)
+            answer = cv2.addWeighted(flat[below], 1 - share, flat[below + 1], share, 0).reshape(answer.shape)
         _paint(answer, masks.lungs[index], masks.lesions[index])
 
     threaded(paint_slice, range(len(hu)))
+
+
+def _slab(hu: NDArray[np.int16], start: float, stop: float) -> NDArray:
+    """The mean of the slices between two places. One that is cut counts in part."""
+    first, last = int(start), min(math.ceil(stop), len(hu))
+    shares = np.diff(np.arange(first, last + 1).clip(start, stop)) / (stop - start)
+    return hu[first] if len(shares) == 1 else np.einsum("s,sij->ij", shares.astype(np.float32), hu[first:last])
 
 
 def _blend_neighbours(answers: NDArray[np.uint8], weight: float) -> NDArray[np.uint8]:
