@@ -8,7 +8,10 @@ import time
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
+import dask
+
 from benchmarks.common import ROOT
+from pulmo.service.executors import open_executor
 
 
 class Cluster(NamedTuple):
@@ -16,6 +19,7 @@ class Cluster(NamedTuple):
     environment: dict
     scheduler: subprocess.Popen
     workers: list
+    settings: dict
 
 
 def wait_for(condition):
@@ -26,13 +30,23 @@ def wait_for(condition):
     return answer
 
 
-@contextmanager
-def cluster(folder, openssl):
-    key, certificate, contact = folder / "key.pem", folder / "cert.pem", folder / "scheduler.json"
+def tls_settings(folder, openssl):
+    """Dask's configuration for a new key."""
+    folder.mkdir()
+    key, certificate = str(folder / "key.pem"), str(folder / "cert.pem")
     request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=pulmo"]
     subprocess.run([openssl, *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    roles = dict.fromkeys(("scheduler", "worker", "client"), {"key": str(key), "cert": str(certificate)})  # noqa: RUF024
-    comm = {"require-encryption": True, "tls": {"ca-file": str(certificate), **roles}}
+    roles = {role: {"key": key, "cert": certificate} for role in ("scheduler", "worker", "client")}
+    return {"require-encryption": True, "tls": {"ca-file": certificate, **roles}}
+
+
+def configured(settings):
+    return dask.config.set({f"distributed.comm.{name}": value for name, value in settings.items()})
+
+
+@contextmanager
+def cluster(folder, openssl):
+    comm, contact = tls_settings(folder / "tls", openssl), folder / "scheduler.json"
     (folder / "dask.json").write_text(json.dumps({"distributed": {"comm": comm}, "temporary-directory": str(folder)}))
     environment = os.environ | {"DASK_CONFIG": str(folder / "dask.json"), "PYTHONPATH": str(ROOT)}
     with ExitStack() as running:
@@ -48,4 +62,6 @@ def cluster(folder, openssl):
         wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        yield Cluster(address, environment, scheduler, workers)
+        with configured(comm), open_executor(address) as executor:
+            wait_for(lambda: executor.capacity == len(workers))
+        yield Cluster(address, environment, scheduler, workers, comm)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import zipfile
 
 import pytest
 from PIL import Image
@@ -55,7 +56,7 @@ def test_one_folder_of_several_patients_and_studies_is_divided(root, studies):
     mixed = [slices("A"), slices("A", "1.2.4"), slices("B"), slices("B", PatientName="Someone^Else")]
     write_dicom(root, [each for turn in zip(*mixed, strict=True) for each in turn])
     found = studies()
-    assert layout(found) == [(".", 10)] * 4
+    assert sorted(layout(found)) == [(f"IM000{first} (and 9 more files)", 10) for first in range(4)]
     assert [each.parts[0].patient_id for each in found] == ["A", "A", "B", "B"]
     assert len({each.id for each in found}) == 4
     assert studies() == found  # now from memory
@@ -110,6 +111,18 @@ def test_damaged_files_stay_with_their_study_or_are_one(root, studies):
     os.truncate(root / "good/IM0003", 200)
     (root / "junk").mkdir(), (root / "junk/1.dcm").write_text("x"), (root / "lost.nii").symlink_to("nowhere")
     assert layout(studies()) == [("good", 10), ("junk", 1), ("lost.nii", 1)]
+
+
+def test_studies_of_one_name_never_share_an_output_folder(root, studies):
+    pictures(root / "loose", "p1_1.png", "p1_2.png", "p2_1.png", "p2_2.png"), pictures(root / "loose/p1", "1.png")
+    pictures(root / "mixed", "1.png"), (root / "mixed/1.dcm").write_text("x")
+    nifti(root / "ct.nii"), nifti(root / "ct.nii.gz"), nifti(root / "a/ct.nii")
+    with zipfile.ZipFile(root / "twice.zip", "w") as twice:
+        twice.write(root / "ct.nii", "ct.nii")
+        with pytest.warns(UserWarning, match="Duplicate name"):
+            twice.write(root / "ct.nii", "ct.nii")
+    found = studies()
+    assert len({each.id for each in found}) == len(found) == 9
 
 
 def test_links_are_followed_but_not_in_circles(root, studies):

@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
+from pulmo.errors import InputError
 from pulmo.service.batch.run import run_batch
+from pulmo.service.executors import open_executor
 from tests.builders import contents, pulmo
 from tests.service.batch.archives import finished, nifti
-from tests.service.batch.cluster import cluster, wait_for
+from tests.service.batch.cluster import cluster, configured, tls_settings, wait_for
 
 STUDIES = 8
 
@@ -71,8 +73,13 @@ def test_ctrl_c_and_a_kill_lose_no_finished_study(root, expected, tmp_path):
     assert visible(tmp_path) == expected
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(root, expected, tmp_path, program):
+def test_a_cluster_with_tls_that_loses_a_worker_gives_the_local_results(root, expected, tmp_path, program):
     with cluster(tmp_path, program("openssl")) as own:
+        stranger = tls_settings(tmp_path / "stranger", program("openssl"))
+        stranger["tls"]["ca-file"] = own.settings["tls"]["ca-file"]  # it trusts the cluster, but has another key
+        with configured(stranger | {"timeouts.connect": 1}), pytest.raises(InputError, match="TLS settings"):
+            open_executor(own.address)
+
         out, victim = tmp_path / "out", psutil.Process(own.workers[0].pid)
         with batch(root, "--out", out, "--scheduler", own.address, env=own.environment) as process:
             wait_for(lambda: finished(out) and victim.children())
@@ -90,3 +97,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(root, expected, t
             assert process.wait() == 1
             assert "the cluster is gone" in process.stderr.read().splitlines()[-1]
         assert not (out / "cohort.csv").exists()
+
+
+def test_a_terminal_shows_progress_and_a_batch_of_failures_is_refused(tmp_path):
+    (tmp_path / "bad.nii").write_text("x")
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "pulmo", "batch", tmp_path, "--out", tmp_path / "out", "--workers", "1"]
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "500"}) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError), open(screen, "rb", buffering=0) as stream:  # noqa: PTH123
+            while block := stream.read(4096):
+                shown += block
+    assert process.returncode == 2
+    assert b"Writing the table" in shown
+    assert b"none of its studies could be analysed" in shown

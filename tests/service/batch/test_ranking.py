@@ -34,4 +34,6 @@ def test_the_page_stays_small_and_the_table_whole(row):
     files = Cohort([row(0.5, 10)] * 10 * MOST_ROWS_SHOWN, False, []).files()
     assert files["cohort.csv"].count(b"\n") == 10 * MOST_ROWS_SHOWN + 1
     assert files["cohort.html"].count(b"/report.html") == MOST_ROWS_SHOWN
+    assert b"A dot for one study in 3" in files["cohort.html"]
+    assert b'<th>10 to 25%</th><td class="count">5,000</td>' in files["cohort.html"]
     assert b"These are the first 500 of 5,000" in files["cohort.html"]

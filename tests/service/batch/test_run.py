@@ -42,11 +42,11 @@ def test_each_study_gets_what_analyze_gives_and_a_bad_one_a_reason(root, out, ru
     images = slices("P7")
     write_dicom(root / "Doe_Jane/1", images[:5]), write_dicom(tmp_path / "rest", images[5:])
     shutil.make_archive(root / "Doe_Jane/2", "zip", tmp_path / "rest")
-    nifti(root / HOSTILE / "a.nii", lesions=0), (root / "bad.nii").write_bytes(b"x" * 999)
+    nifti(root / HOSTILE / os.fsdecode(b"\xe9.nii"), lesions=0), (root / "bad.nii").write_bytes(b"x" * 999)
     before = contents(root)
     run()
     rows = table(out)
-    assert rows.keys() == {"bad.nii", "a.nii", "Doe_Jane/1 (and 1 more folder)", f"'{HOSTILE}/a.nii"}
+    assert rows.keys() == {"bad.nii", "a.nii", "Doe_Jane/1 (and 1 more folder)", f"'{HOSTILE}/?.nii"}
     assert [row["rank"] for row in rows.values()] == ["1", "2", "3", "4"]
     bad, spread = rows.pop("bad.nii"), rows["Doe_Jane/1 (and 1 more folder)"]
     assert (bad["status"], bad["label"], bad["involvement_percent"], bad["folder"]) == ("failed", "", "", "")
@@ -124,6 +124,13 @@ def test_the_patient_table_is_joined_and_a_changed_row_redoes_its_study(root, ou
     assert run(clinical=labs) == ["a.nii"]
 
 
+def test_progress_counts_studies_and_failures(root, run):
+    (root / "bad.nii").write_text("x")
+    stages = []
+    run(progress=stages.append)
+    assert (stages[0], stages[-4], stages[-2]) == ("Looking for studies", "0 of 2 studies", "2 of 2 studies, 1 failed")
+
+
 def test_the_output_may_lie_in_the_archive_and_an_edited_table_is_kept(root, executor):
     run_batch(root, root, executor)
     (root / "cohort.csv").write_text("my notes")
@@ -179,6 +186,32 @@ def test_a_crash_gets_a_second_try_and_a_full_disk_stops_the_run(root, out, exec
     assert outcome(JobLost("it crashed")) is True
     with pytest.raises(OSError, match="full"):
         outcome(OSError(errno.ENOSPC, "full"))
+
+
+class Meanwhile:
+    """The executor, but something happens between finding the studies and analysing them."""
+
+    capacity = 1
+
+    def __init__(self, executor, event):
+        self.executor, self.event = executor, event
+
+    def submit(self, work, *args):
+        if work is run_job:
+            self.event()
+        return self.executor.submit(work, *args)
+
+
+def test_a_worker_that_lacks_the_archive_or_the_model_stops_the_run_and_blames_no_study(root, out, executor, tmp_path):
+    bundled, method = pulmo.diagnose.opinion.load_classifier(None), Method(model=tmp_path / "own.pulmo")
+    bundled.save(method.model)
+    with pytest.raises(OSError, match="a worker can't use it"):
+        run_batch(root, out, Meanwhile(executor, method.model.unlink), method)
+    bundled.save(method.model)
+    assert run_batch(root, out, executor, method).cohort.analysed
+    with pytest.raises(OSError, match="a worker can't see the archive"):
+        run_batch(root, out, Meanwhile(executor, (root / "a.nii").unlink))
+    assert finished(out)
 
 
 def test_a_worker_with_other_models_stops_the_run(run, monkeypatch):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pulmo.errors import InputError
 from pulmo.scan.files import natural_key
 from pulmo.service.batch.output import Output, digest
-from pulmo.service.batch.survey import Part, Survey, refused, survey
+from pulmo.service.batch.survey import Part, Survey, below, refused, survey
 from pulmo.service.executors import Executor, JobLost
 
 MAX_STUDIES = 1_000_000
@@ -25,13 +25,16 @@ class Study(NamedTuple):
     def id(self) -> str:
         """Its output folder's name: the same in every run, and silent about folder names, which may be people's."""
         first = self.parts[0]
-        return digest(first.place, first.key, bool(first.refusal))
+        return digest(first.place, first.key or first.first_name)
 
     @property
     def place(self) -> str:
         """The path that holds it, with a count of the others if it is spread out."""
-        more = len(self.parts) - 1
-        return (self.parts[0].place or ".") + (f" (and {more} more folder{'s' * (more > 1)})" if more else "")
+        first = self.parts[0]
+        path = below(first.place, first.first_name.rpartition("/")[2]) if first.shares_folder else first.place or "."
+        files = first.names.count("\0") if first.shares_folder else 0
+        more, noun = (len(self.parts) - 1, "folder") if self.parts[1:] else (files, "file")
+        return path + (f" (and {more} more {noun}{'s' * (more > 1)})" if more else "")
 
 
 def find_studies(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pulmo.service.batch.rows import Row
 MOST_ROWS_SHOWN = 500  # on the page; the table has all
 _MOST_DOTS = 2000
 _CURVE_POINTS = 100
+_BIN_EDGES = (0, 1, 5, 10, 25, 50, 75, 100)  # percent of the lung
 
 _ROW_COLUMNS = Row._fields[Row._fields.index("rsna_category") : Row._fields.index("clinical_conclusion")]
 _CLINICAL_COLUMNS = Row._fields[Row._fields.index("clinical_conclusion") :]
@@ -73,10 +75,12 @@ class Cohort(NamedTuple):
             quartiles=np.percentile(shares, [25, 50, 75]).tolist() if shares else None,
             labels=[(class_name(label), len(rows)) for label, rows in by_label.items()],
             grades=sorted(_counts(analysed, "grade")),
+            histogram=_histogram(shares),
             signs=Counter(sign for row in analysed for sign in row.signs).most_common(),
             conclusions=_counts(analysed, "clinical_conclusion"),
             curves=[_curve(class_name(label), rows) for label, rows in by_label.items()],
             dots=[_dots(class_name(label), rows[::stride]) for label, rows in by_label.items()],
+            stride=stride,
             shown=[(rank, row) for rank, row in ranked if row.is_analysed][:MOST_ROWS_SHOWN],
             failed=[row for row in self.rows if not row.is_analysed][:MOST_ROWS_SHOWN],
             covid=COVID,
@@ -96,6 +100,11 @@ def _four_places(probability: float | None) -> str | None:
 
 def _counts(rows: Sequence[Row], field: str) -> list[tuple[str, int]]:
     return Counter(filter(None, (getattr(row, field) for row in rows))).most_common()
+
+
+def _histogram(percents: list[float]) -> list[tuple[str, int]]:
+    counts = np.histogram(np.clip(percents, 0, 100), _BIN_EDGES)[0].tolist()
+    return [(f"{low} to {high}%", count) for (low, high), count in zip(pairwise(_BIN_EDGES), counts, strict=True)]
 
 
 def _curve(name: str, rows: list[Row]) -> Line:

@@ -27,6 +27,7 @@ from pulmo.scan.reading import read_files
 from pulmo.service.batch.archive import Study
 from pulmo.service.batch.output import FORMAT, Output, digest, remove_staging
 from pulmo.service.batch.rows import Row, failed_row, result_row
+from pulmo.service.batch.survey import require_mounted
 from pulmo.stored import load_result
 
 
@@ -66,11 +67,13 @@ def run_job(job: Job) -> Outcome:
     """A fault of the study is its row. A fault of the machine, such as a full disk, is raised as `OSError`."""
     study, output = job.study, job.output
     output.require_visible()
+    require_mounted(job.root)
     output.reinstate(study.id)
     receipt = output.recall(study.id)
     recipe, stamp = digest(job.recipe, _clinical_recipe(job.patient)), digest([part.stamp for part in study.parts])
     earlier = _vouched_result(output.of(study.id), receipt) if receipt.get("recipe") == recipe else None
     if (receipt.get("recipe"), receipt.get("stamp")) == (recipe, stamp) and (earlier or "refusal" in receipt):
+        remove_staging(output.of(study.id))
         return Outcome(result_row(earlier) if earlier else failed_row(receipt["refusal"]), True)
 
     path, fresh = job.root / study.parts[0].place, {"recipe": recipe, "stamp": stamp}
@@ -148,5 +151,9 @@ def _table_models() -> list[str]:
 
 
 def _require_same_models(job: Job) -> None:
-    if job.method.recipe() != job.recipe:
-        raise OSError("a worker has another version of Pulmo or of a model. Install the same one on every machine.")
+    try:
+        recipe = job.method.recipe()
+    except InputError as refusal:  # no fault of the study, so it must not become its reason
+        raise OSError(f"{refusal.source}: a worker can't use it ({refusal.cause}). Give it to every machine.") from None
+    if recipe != job.recipe:
+        raise OSError("a worker has another version of Pulmo or of a model. Install the same one and restart it.")

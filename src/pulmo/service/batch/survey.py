@@ -41,6 +41,11 @@ class Part(NamedTuple):
     person: str = ""  # tells apart two patients with one id
     images: str = ""  # a short hash for each, between spaces, by which a copy is known
     refusal: str = ""
+    shares_folder: bool = False  # with another study, so that the folder's name doesn't tell them apart
+
+    @property
+    def first_name(self) -> str:
+        return self.names.partition("\0")[0]
 
 
 class Survey(NamedTuple):
@@ -50,6 +55,8 @@ class Survey(NamedTuple):
 
 def survey(root: Path, container: str, output: Output) -> Survey:
     output.require_visible()
+    if container or not root.is_dir():
+        require_mounted(root)
     path, inside = root / container, []
     try:
         if path.is_dir():
@@ -69,17 +76,27 @@ def survey(root: Path, container: str, output: Output) -> Survey:
         return Survey([refused(container, refusal.cause, refusal.remedy)], inside)
     except OSError as error:
         return Survey([refused(container, f"it can't be read ({error.strerror})", "Check it and its permissions")], [])
+    except Exception as error:  # one odd folder must not stop the whole batch
+        return Survey([refused(container, f"Pulmo failed on it ({error!r:.200})", "Please report this")], inside)
     if any(part.key for part in parts):  # only DICOM headers are slow to read
         rows = [(part.place.removeprefix(container), *part[2:]) for part in parts]
         output.remember(memo, {"stamp": [FORMAT, stamp], "parts": rows})
     return Survey(parts, inside)
 
 
+def require_mounted(root: Path) -> None:
+    """A disk that isn't mounted looks like an empty folder, which must not pass for the loss of every study."""
+    with suppress(OSError), os.scandir(root) as listing:
+        if any(listing):
+            return
+    raise OSError(f"{root}: a worker can't see the archive. Mount it at the same path on every machine.")
+
+
 def refused(place: str, cause: str, remedy: str) -> Part:
     return Part(place, place, refusal=f"{cause}. {remedy}.")
 
 
-def _below(place: str, name: str) -> str:
+def below(place: str, name: str) -> str:
     return "/".join(filter(None, (place, name)))
 
 
@@ -99,9 +116,9 @@ def _entries(root: Path, container: str) -> tuple[list[File], list[str]]:
             continue
         if os.path.isdir(entry):  # noqa: PTH112 (a link that can't be followed is listed as a bad file)
             if not (is_study_output(path) or (entry.is_symlink() and _leads_back(path, root))):
-                inside.append(_below(container, entry.name))
+                inside.append(below(container, entry.name))
         elif entry.name.lower().endswith(".zip"):
-            inside.append(_below(container, entry.name))
+            inside.append(below(container, entry.name))
         elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113
             files.append(path)
     return sorted(files, key=natural_key), sorted(inside)
@@ -121,10 +138,10 @@ def _own_masks(names: set[str]) -> set[str]:
 
 def _zip_parts(container: str, members: list[File]) -> list[Part]:
     folders = defaultdict(list)
-    for member in members:
+    for member in {_name(each): each for each in members}.values():  # a zip may list a name twice
         folders[_name(member).rpartition("/")[0]].append(member)
     masks = {
-        _below(folder, name)
+        below(folder, name)
         for folder, files in folders.items()
         for name in _own_masks({file.name for file in files} | _OWN_OUTPUTS)
     }
@@ -132,7 +149,7 @@ def _zip_parts(container: str, members: list[File]) -> list[Part]:
         part
         for folder, files in folders.items()
         if folder not in masks
-        for part in _parts(container, _below(container, folder), [each for each in files if _name(each) not in masks])
+        for part in _parts(container, below(container, folder), [each for each in files if _name(each) not in masks])
     ]
 
 
@@ -153,8 +170,8 @@ def _stamp(files: Iterable[File]) -> str:
 
 
 def _parts(container: str, place: str, files: list[File]) -> Iterator[Part]:
-    def part(name: str, own: list[File], **identity: str) -> Part:
-        return Part(container, _below(place, name), "\0".join(map(_name, own)), _stamp(own), **identity)
+    def part(name: str, own: list[File], **identity: Any) -> Part:
+        return Part(container, below(place, name), "\0".join(map(_name, own)), _stamp(own), **identity)
 
     by_stem, pictures, others = defaultdict(list), [], []
     for file in files:
@@ -170,12 +187,12 @@ def _parts(container: str, place: str, files: list[File]) -> Iterator[Part]:
             if not any(each.name.lower().endswith(VOLUME_SUFFIXES) for each in by_stem[stem(file.name)][:16]):
                 pictures.append(file)
         elif why := next((why for suffixes, why in _REFUSED.items() if name.endswith(suffixes)), None):
-            yield refused(_below(place, file.name), *why)
+            yield refused(below(place, file.name), *why)._replace(container=container)
         elif name != "dicomdir":
             others.append(file)
 
     studies = _dicom_studies(others)
-    yield from (part("", own, **identity) for own, identity in studies)
+    yield from (part("", own, **identity, shares_folder=len(studies) > 1) for own, identity in studies)
     if not any(identity for _, identity in studies):  # pictures beside DICOM are its previews
         yield from (part(name, own) for name, own in _picture_sets(pictures))
 
