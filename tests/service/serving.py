@@ -8,21 +8,28 @@ import time
 import zipfile
 from contextlib import contextmanager
 
+import cv2
 import httpx2
+import numpy as np
+from pydicom.uid import generate_uid
+
+from tests.builders import dicom_slice, windowed
 
 NAME, PASSWORD = "reader", "correct horse battery"
 
 
 class Server:
-    def __init__(self, folder, *options, **client_options):
+    def __init__(self, folder, *options, environment=None, **client_options):
         self.data = folder / "data"
         self.options = ["--data", self.data, "--workers", "1", "--keep-free", "1", *options]
         self.client = httpx2.Client(timeout=120, trust_env=False, **client_options)
-        self.port = 0
+        self.port, self.environment = 0, environment
 
     def start(self):
         command = [sys.executable, "-m", "pulmo", "serve", "--port", self.port, *self.options]
-        self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, text=True, env=self.environment
+        )
         self.said = ""
         while "Pulmo is at" not in self.said:
             line = self.process.stdout.readline()
@@ -56,25 +63,49 @@ class Server:
         self.stop()
         self.client.close()
 
-    def wait(self, study_id):
-        return analysed(self.client, study_id)
+    def upload(self, content, name="study.zip", **query):
+        return self.client.post("/api/studies", params={"name": name, **query}, content=content)
+
+    def add(self, content, name="study.zip", **query):
+        """Uploads one study, and returns it once it is analysed."""
+        [receipt] = self.upload(content, name, **query).raise_for_status().json()["studies"]
+        return self.wait(receipt["id"])
+
+    def wait(self, study_id, pause_s=0.1):
+        def settled():
+            study = self.client.get(f"/api/studies/{study_id}").raise_for_status().json()
+            return study if study["status"] in ("ready", "failed", "refused") else None
+
+        return until(settled, pause_s=pause_s)
+
+    def listed(self, **query):
+        return self.client.get("/api/studies", params=query).raise_for_status().json()["studies"]
+
+    def stranger(self, **options):
+        """A client that is not logged in."""
+        return httpx2.Client(base_url=self.url, timeout=120, trust_env=False, **options)
 
 
-def until(answer, patience_s=180):
+def until(answer, patience_s=180, pause_s=0.1):
     """Polls for a true answer. The patience only keeps a broken test from hanging."""
     deadline = time.monotonic() + patience_s
     while not (given := answer()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(pause_s)
     return given
 
 
-def analysed(client, study_id):
-    def settled():
-        study = client.get(f"/api/studies/{study_id}").raise_for_status().json()
-        return study if study["status"] in ("ready", "failed", "refused") else None
+def image(size_px=16, **tags):
+    """One DICOM file without lungs, by default of a new study. It is cheap to make, and to refuse."""
+    hu = np.random.default_rng(0).integers(-1000, 100, (size_px, size_px))
+    dataset = dicom_slice(hu, (0, 0, 0), **{"StudyInstanceUID": generate_uid()} | tags)
+    dataset.save_as(packed := io.BytesIO(), enforce_file_format=True)
+    return packed.getvalue()
 
-    return until(settled)
+
+def picture(scan, suffix=".png"):
+    """The middle slice."""
+    return cv2.imencode(suffix, windowed(scan.axial[len(scan.axial) // 2]))[1].tobytes()
 
 
 def zipped(files):

@@ -4,6 +4,7 @@ import io
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +19,9 @@ from pulmo.scan.phantom import PNEUMONIA, Patch, make_phantom
 from pulmo.scan.types import Lesion, Masks, Scan, Side
 from pulmo.service.intake import admit, identify
 from pulmo.service.ranking import place
-from pulmo.service.schema import studies
-from pulmo.service.store import Store
+from pulmo.service.readings import review
+from pulmo.service.schema import State, studies
+from pulmo.service.store import NotFoundError, Store
 
 
 class Case(NamedTuple):
@@ -36,19 +38,19 @@ def _grown(factor: float) -> list[Patch]:
 _POSTERIOR = Patch(Lesion.GROUND_GLASS, (-5, 72, 88), 30)
 _DAY = 24 * 60
 CASES = (
-    Case("Alpha", _grown(1.45), 6),
+    Case("Alpha", _grown(1.6), 11),
     Case("Bravo", PNEUMONIA[2:3], 2, "pneumothorax"),
     Case("Charlie", (), 47),
     Case("Delta", (Patch(Lesion.CONSOLIDATION, (-25, 60, -80), 48),), 21),
-    Case("Echo", _grown(0.85), 12),
+    Case("Echo", _grown(0.6), 12),
     Case("Foxtrot", (), 9, "no lungs"),
     Case("Alpha", _grown(1.1), 3 * _DAY),
     Case("Alpha", _grown(0.7), 7 * _DAY),
 )
 
 
-def fill(store: Store, cases: Sequence[Case] = CASES, slices: int = 60, size_px: int = 320) -> Iterator[int]:
-    """Adds the studies one by one, unless the store has any."""
+def fill(store: Store, cases: Sequence[Case] = CASES, slices: int = 60, size_px: int = 320) -> Iterator[None]:
+    """Adds the studies unless the store has any, and marks those of earlier days read. Yields where it may stop."""
     with store.reading() as db:
         if db.scalar(select(studies.c.id).limit(1)):
             return
@@ -70,7 +72,19 @@ def fill(store: Store, cases: Sequence[Case] = CASES, slices: int = 60, size_px:
             study_id = admit(store, identity, staged, "demo").id
         with store.writing() as db:
             place(db, study_id, received_at=time.time() - 60 * case.minutes_ago)
-        yield study_id
+        yield
+        if case.minutes_ago > _DAY:
+            while _is_pending(store, study_id):
+                time.sleep(0.1)
+                yield
+            with suppress(NotFoundError):
+                review(store, study_id, "demo", None, "", None)
+
+
+def _is_pending(store: Store, study_id: int) -> bool:
+    own = studies.c.id == study_id, studies.c.state.in_((State.WAITING, State.ANALYSING))
+    with store.reading() as db:
+        return bool(db.scalar(select(studies.c.id).where(*own)))
 
 
 def as_dicom(scan: Scan, **tags: str) -> Iterator[bytes]:

@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", module="pydicom")
 
 
 class Identity(NamedTuple):
-    key: str
+    key: str  # empty until it is known: see `identify`
     patient_key: str | None
     patient_id: str | None
     description: str | None
@@ -43,6 +43,8 @@ class Receipt(NamedTuple):
 def receive_instance(store: Store, content: bytes, sender: str) -> int:
     """Returns the study's id once this DICOM file is on disk. Raises `InputError` or `NoRoomError`."""
     identity, name = identify(io.BytesIO(content), f"an image from {sender}")
+    if not identity.key:
+        raise InputError(f"an image from {sender}", "it has no study UID", "Upload the study instead")
     store.require_room(len(content))
     with refusing_when_full(), tempfile.TemporaryDirectory(dir=store.scratch) as staging:
         (staged := Path(staging, name)).write_bytes(content)
@@ -50,19 +52,20 @@ def receive_instance(store: Store, content: bytes, sender: str) -> int:
 
 
 def identify(stream: BinaryIO, source: str) -> tuple[Identity, str]:
-    """The study of a DICOM file, and the name under which the file is kept."""
-    keywords = [*_SHOWN, "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"]
+    """The study of a DICOM file, and the name under which the file is kept. Without a study UID there is no key."""
+    keywords = [*_SHOWN, "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "ImagePositionPatient"]
     with refusing_damage(source, "DICOM"):
         header = pydicom.dcmread(stream, stop_before_pixels=True, force=True, specific_tags=keywords)
         patient_id, name, description, accession, date, clock, *uids = (tidy(header.get(each)) for each in keywords)
-    if not (uids[0] and uids[2]):
-        raise InputError(source, "it has no study or instance UID", "Export it again from the scanner or archive")
-    # Anonymisers often give everyone one id, and sometimes one study UID too.
+    # Anonymisers empty UIDs, and give everyone one id, every study one UID, or every image one.
+    if not all(uids):
+        stream.seek(0)
+        uids.append(hashlib.sha256(stream.read()).hexdigest())
     person = digest(patient_id, "".join(filter(str.isalnum, name.casefold())))
     family, *others = name.partition("=")[0].split("^")
     day = f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 and date.isdigit() else None
     identity = Identity(
-        key=digest(uids[0], person),
+        key=uids[0] and digest(uids[0], person),
         patient_key=person if patient_id else None,
         patient_id=patient_id or None,
         description=description or None,

@@ -20,7 +20,7 @@ from pulmo.service.store import ConflictError, Store, get_study, note
 from pulmo.stored import load_result
 
 Values = Mapping[str, str | float | bool | None]  # one row of a clinical table, by header
-UNREAD = dict.fromkeys(("reviewed_at", "reviewer", "reviewed_label", "note"))
+UNREAD = dict.fromkeys(("reviewed_at", "reviewer", "reviewed_label"))  # the reader's note is kept
 
 
 def get_reading(db: Connection, study_id: int) -> Row[Any] | None:

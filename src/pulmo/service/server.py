@@ -49,6 +49,8 @@ def run(address: Address, settings: Settings, say: Callable[[str], object]) -> N
         pool = {"workers": settings.workers, "threads": thread_count()}
         executor = open_executor(settings.scheduler, time_limit_s=settings.time_limit_s, prepare=warm_up, **pool)
         stack.enter_context(executor)
+        if settings.scheduler:
+            say(f"Analysing on {executor}.")
         if settings.dicom:
             say(stack.enter_context(node.running(node_settings, store)))
         stack.enter_context(Dispatcher(store, executor))

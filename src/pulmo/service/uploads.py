@@ -9,14 +9,13 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pulmo.errors import InputError, refusing_damage
-from pulmo.scan.files import listed, natural_key
+from pulmo.scan.files import OWN_MASKS, listed, natural_key
 from pulmo.scan.limits import MAX_FILES
 from pulmo.scan.reading import PICTURE_SUFFIXES, is_dicom
 from pulmo.service.intake import Identity, Receipt, admit, checksum, identify, tidy
 from pulmo.service.store import Store, digest, is_full
 
 _VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
-_RESULT_PARTS = ("lungs", "lesions", "lungs.nii.gz", "lesions.nii.gz")
 
 
 class Part(NamedTuple):
@@ -41,18 +40,18 @@ def take_upload(
     """Each DICOM study, volume file and folder of pictures becomes a study. `patient_id` is for the last two."""
     parts = list(_unpacked(store, parts, limit_bytes))
     results = {part.name.parent for part in parts if part.name.name == "result.json"}
-    groups: dict[str, tuple[Identity, dict[str, Path]]] = {}
+    groups: dict[object, tuple[Identity, dict[str, Path]]] = {}
     loose: dict[PurePosixPath, list[Part]] = defaultdict(list)
     skipped = []
     for name, path in parts:
-        is_mask = any(each.name in _RESULT_PARTS and each.parent in results for each in (name, name.parent))
+        is_mask = any(each.name in OWN_MASKS and each.parent in results for each in (name, name.parent))
         if is_mask or name.name.startswith(".") or name.name.upper() == "DICOMDIR":
             continue
         try:
             if is_dicom(path):
                 with path.open("rb") as stream:
                     identity, own_name = identify(stream, str(name))
-                groups.setdefault(identity.key, (identity, {}))[1][own_name] = path
+                groups.setdefault(identity.key or (name.parent, identity), (identity, {}))[1][own_name] = path
             elif name.name.lower().endswith(PICTURE_SUFFIXES):
                 loose[name.parent].append(Part(name, path))
             else:
@@ -66,7 +65,8 @@ def take_upload(
     if patient_id and (groups or len(loose) > 1):
         remedy = "Leave it out: DICOM has its own, and other scans go one at a time"
         raise InputError("The patient id", "it can only name one volume file or folder of pictures", remedy)
-    found = [*groups.values(), *(_loose_study(name, own, tidy(patient_id)) for name, own in loose.items())]
+    found = [(own._replace(key=own.key or digest(*sorted(staged))), staged) for own, staged in groups.values()]
+    found += [_loose_study(name, own, tidy(patient_id)) for name, own in loose.items()]
     if not found:
         source, cause = skipped[0] if len(skipped) == 1 else ("The upload", "it holds no scan")
         raise InputError(source, cause, "Send a chest CT as DICOM, NIfTI, NRRD or pictures, loose or in a zip")

@@ -14,6 +14,7 @@ from pulmo.report.files import save
 from pulmo.report.views import Viewer
 from pulmo.scan.reading import read_scan
 from pulmo.scan.types import LabelMap, Lesion, Masks, Scan, Side
+from pulmo.service.executors import JobLost
 from pulmo.service.store import digest, sync
 from pulmo.stored import load_analysis
 from pulmo.threads import threaded
@@ -46,6 +47,8 @@ def warm_up() -> None:
 
 
 def analyse_into(input_folder: Path, out: Path, patient_id: str | None) -> Outcome:
+    if not input_folder.is_dir():
+        raise JobLost("the worker can't see the server's data folder")
     analysis = analyze(input_folder, patient_id=patient_id)
     scan, result = analysis.scan, analysis.result
     save(analysis, out)

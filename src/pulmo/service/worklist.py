@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from sqlalchemy import ColumnElement, Executable, Row, func, select
 
 from pulmo.clinical.predictions import as_csv
@@ -69,14 +69,20 @@ class Entry(Record):
         )
 
 
-class Filter(Record):
+class Given(Record):
+    """What a request brings."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI loses the parameter's name otherwise
+
+
+class Filter(Given):
     view: View = "all"
     label: Literal[Label, "indeterminate"] | None = None
     search: str = Field("", max_length=200, description="Words of the name, id, accession, description or date")
 
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
-        words = self.search.casefold().replace("^", " ").split()
+        words = self.search.casefold().replace("^", " ").replace(",", " ").split()
         label = [studies.c.label == self.label] if self.label else []
         return [_VIEWS[self.view], *label, *(func.instr(studies.c.search, word) > 0 for word in words)]
 

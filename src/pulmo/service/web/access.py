@@ -10,6 +10,7 @@ from pulmo.record import Record
 from pulmo.service import accounts, schema
 from pulmo.service.web.guard import Admin, Reader, TheStore, csrf_token, set_session
 from pulmo.service.web.studies import Number
+from pulmo.service.worklist import Given
 
 router = APIRouter(prefix="/api", tags=["access"])
 
@@ -19,7 +20,7 @@ Id = Annotated[int | None, Query(ge=0, lt=2**63)]
 _NO_LOGIN: dict[str, object] = {"security": [{}]}
 
 
-class Login(Record):
+class Login(Given):
     name: Name
     password: Secret
 
@@ -41,12 +42,12 @@ class Session(Record):
     csrf_token: str = Field(description="With the session's cookie, every change needs this as X-CSRF-Token")
 
 
-class NewPassword(Record):
+class NewPassword(Given):
     old: Secret
     new: Secret
 
 
-class TokenRequest(Record):
+class TokenRequest(Given):
     label: Name
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Query, Request
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, HTMLResponse, Response, StreamingResponse
-from pydantic import ConfigDict, Field, StrictBool
+from pydantic import ConfigDict, Field, FiniteFloat, StrictBool
 from starlette.concurrency import run_in_threadpool
 
 from pulmo.record import Record
@@ -51,7 +51,7 @@ class Uploaded(Record):
     skipped: list[LeftOut]
 
 
-class Review(Record):
+class Review(worklist.Given):
     model_config = ConfigDict(extra="forbid")
 
     label: worklist.Label | None = Field(None, description="The reader's call; null marks it read without one")
@@ -107,7 +107,9 @@ def enter_labs(
     store: TheStore,
     user: Reader,
     study_id: Number,
-    values: Annotated[dict[str, StrictBool | float | str | None], Body(examples=[{"age": 71, "crp [mg/L]": 120}])],
+    values: Annotated[
+        dict[str, StrictBool | FiniteFloat | str | None], Body(examples=[{"age": 71, "crp [mg/L]": 120}])
+    ],
 ) -> Details:
     """Replaces the labs and clinical factors: one row of a clinical table, by header."""
     readings.enter(store, study_id, user.name, clinical=values)

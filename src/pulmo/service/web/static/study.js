@@ -6,7 +6,8 @@ const page = document.querySelector(".study");
 const path = `/api/studies/${page.dataset.id}`;
 const analysis = Number(page.dataset.analysis);
 let study = await call("GET", path);
-const viewer = analysis ? new Viewer(document.querySelector(".viewer"), study) : null;
+const start = JSON.parse(page.querySelector(".jump")?.dataset.at ?? null)?.slice(0, 3);
+const viewer = analysis ? new Viewer(document.querySelector(".viewer"), study, start) : null;
 let changes = Promise.resolve();
 let finding = -1;
 

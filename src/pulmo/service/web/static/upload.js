@@ -25,11 +25,11 @@ export function acceptUploads(onAdded) {
   for (const input of dialog.querySelectorAll("[type=file]")) {
     input.onchange = () => add([...input.files].map((file) => [file, file.webkitRelativePath || file.name]));
   }
-  addEventListener("dragover", (event) => {
+  document.ondragenter = document.ondragover = (event) => {
     if (!hasFiles(event)) return;
     event.preventDefault();
     veil.hidden = false;
-  });
+  };
   addEventListener("dragleave", (event) => (veil.hidden ||= !event.relatedTarget));
   addEventListener("drop", async (event) => {
     if (!hasFiles(event)) return;

@@ -9,11 +9,12 @@ export class Viewer {
   ring = null;
   #showsOverlays = true;
 
-  constructor(element, study) {
+  /** `start` is the point of the main finding, if there is one. */
+  constructor(element, study, start) {
     const { grid, approximate } = study.result;
     Object.assign(this, { element, study, volume: new Volume(grid), hasHu: !approximate });
-    // The sagittal plane starts in the right lung; the middle would show the spine.
-    this.point = [study.key_slice, Math.floor(0.55 * grid.shape[1]), Math.floor(0.3 * grid.shape[2])];
+    // Without one, the sagittal plane starts in the right lung; the middle would show the spine.
+    this.point = start ?? [study.key_slice, Math.floor(0.55 * grid.shape[1]), Math.floor(0.3 * grid.shape[2])];
     this.panes = [...element.querySelectorAll(".pane")].map((pane) => new Pane(pane, this));
     this.main = this.panes[0];
     this.presets = [...element.querySelectorAll("[name=window]")];
