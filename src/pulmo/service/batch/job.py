@@ -90,7 +90,8 @@ def run_job(job: Job) -> Outcome:
         patient_id = job.patient.patient_id if job.patient else None
         analysis = analyze(scan, patient_id=patient_id, clinical=job.patient, **job.method._asdict())
     except InputError as refusal:
-        file = "" if refusal.source == str(path) else f"{Path(refusal.source).name}: "
+        name = Path(refusal.source).name
+        file = "" if refusal.source == str(path) or study.place.rpartition("/")[2] == name else f"{name}: "
         reason = f"{file}{refusal.cause}. {refusal.remedy}."
         if refusal.__cause__ is None:  # what a library failed to read may be a passing fault of the disk
             output.remember(study.id, fresh | {"refusal": reason})

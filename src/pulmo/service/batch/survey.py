@@ -57,7 +57,8 @@ def survey(root: Path, container: str, output: Output) -> Survey:
     output.require_visible()
     if container or not root.is_dir():
         require_mounted(root)
-    path, inside = root / container, []
+    path = root / container
+    inside: list[str] = []
     try:
         if path.is_dir():
             files, inside = _entries(root, container)
