@@ -19,9 +19,8 @@ from pulmo.scan.phantom import PNEUMONIA, Patch, make_phantom
 from pulmo.scan.types import Lesion, Masks, Scan, Side
 from pulmo.service.intake import admit, identify
 from pulmo.service.ranking import place
-from pulmo.service.readings import review
 from pulmo.service.schema import State, studies
-from pulmo.service.store import NotFoundError, Store
+from pulmo.service.store import NotFoundError, Store, get_study
 
 
 class Case(NamedTuple):
@@ -77,8 +76,8 @@ def fill(store: Store, cases: Sequence[Case] = CASES, slices: int = 60, size_px:
             while _is_pending(store, study_id):
                 time.sleep(0.1)
                 yield
-            with suppress(NotFoundError):
-                review(store, study_id, "demo", None, "", None)
+            with suppress(NotFoundError), store.writing() as db:
+                place(db, study_id, reviewer="demo", reviewed_at=get_study(db, study_id).received_at + 9 * 60)
 
 
 def _is_pending(store: Store, study_id: int) -> bool:

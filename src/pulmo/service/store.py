@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +23,7 @@ DATABASE = "pulmo.db"
 QUIET_S = 10.0
 RESERVE_MB = 500  # left free, so that what was accepted can still be analysed and read
 _LOCK = "pulmo.lock"
+_SPARE, _SPARE_BYTES = "spare", 2**20  # given up for a deletion, which on a full disk could not be recorded
 _ONE_VIEW_S = 600
 
 
@@ -100,10 +101,16 @@ class Store:
     def delete(self, study_id: int, actor: str) -> None:
         with self.writing() as db:
             get_study(db, study_id)
+            (self.folder / _SPARE).unlink(missing_ok=True)
             gone = {"state": State.VOID, "band": None, "key": f"deleted {study_id}"}
             db.execute(studies.update().where(studies.c.id == study_id).values(gone))
             note(db, actor, "deleted", study_id)
         self._erase(study_id)
+        self._keep_spare()
+
+    def _keep_spare(self) -> None:
+        with suppress(OSError):
+            (self.folder / _SPARE).write_bytes(os.urandom(_SPARE_BYTES))
 
     def _erase(self, study_id: int) -> None:
         """The row goes last, so that the next start finishes what a crash interrupted."""
@@ -138,6 +145,7 @@ class Store:
             void = db.scalars(select(studies.c.id).where(studies.c.state == State.VOID)).all()
         for study_id in void:
             self._erase(study_id)
+        self._keep_spare()
 
 
 def get_study(db: Connection, study_id: int) -> Row[Any]:

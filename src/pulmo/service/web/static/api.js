@@ -60,7 +60,10 @@ function showTimes() {
   }
 }
 
-addEventListener("unhandledrejection", (event) => toast(event.reason.message, { isFailure: true }));
+addEventListener("unhandledrejection", (event) => {
+  toast(event.reason.message, { isFailure: true });
+  if (event.reason.constructor === Error) event.preventDefault(); // a refusal, and no fault of the page
+});
 addEventListener("click", async (event) => {
   const wish = event.target.closest("[data-call]")?.dataset;
   if (!wish || (wish.ask && !confirm(wish.ask))) return;

@@ -1,4 +1,4 @@
-// One plane of the viewer: draws it, and turns the mouse into scrolling, pointing, panning, zoom and window.
+// One plane of the viewer: draws it, and turns the mouse into scrolling, pointing, measuring, panning, zoom and window.
 
 import { outlines } from "./volume.js";
 
@@ -10,6 +10,7 @@ export class Pane {
   pan = [0, 0];
   #drawn = "";
   #wheel = 0;
+  #line = null; // what was measured: a slice, and two ends in its pixels
 
   constructor(element, viewer) {
     Object.assign(this, { element, viewer, name: element.dataset.plane });
@@ -108,6 +109,7 @@ export class Pane {
       context.strokeStyle = `rgb(${viewer.colours.get(overlay)})`;
       context.stroke(path);
     }
+    this.#paintLine(placement);
     const ring = viewer.ring;
     if (ring?.point[plane.axis] === index) {
       const { x, y } = this.onScreen(ring.point);
@@ -119,9 +121,26 @@ export class Pane {
     }
   }
 
+  #paintLine(placement) {
+    const { context, plane } = this;
+    const label = this.element.querySelector(".length");
+    label.textContent = "";
+    if (!this.viewer.isMeasuring || this.#line?.number !== this.number) return;
+    const { from, to } = this.#line;
+    const path = new Path2D();
+    path.addPath(new Path2D(`M${from.x} ${from.y}L${to.x} ${to.y}`), placement);
+    Object.assign(context, { strokeStyle: "#7dffb0", lineWidth: 2 * devicePixelRatio });
+    context.stroke(path);
+    label.textContent = `${Math.hypot((to.x - from.x) * plane.pixelMm[0], (to.y - from.y) * plane.pixelMm[1]).toFixed(1)} mm`;
+  }
+
+  #inPlane(event) {
+    return this.placement.inverse().transformPoint({ x: event.offsetX, y: event.offsetY });
+  }
+
   #pointAt(event) {
     const { plane, viewer } = this;
-    const { x, y } = this.placement.inverse().transformPoint({ x: event.offsetX, y: event.offsetY });
+    const { x, y } = this.#inPlane(event);
     const line = clamp(Math.floor(y), 0, plane.height - 1);
     const point = [...viewer.point];
     point[plane.across] = clamp(Math.floor(x), 0, plane.width - 1);
@@ -142,6 +161,11 @@ export class Pane {
         viewer.setWindow(viewer.level + 2 * event.movementY, viewer.width + 4 * event.movementX);
       } else if (event.buttons & 4 || (event.buttons && event.shiftKey)) {
         this.pan = [this.pan[0] + event.movementX, this.pan[1] + event.movementY];
+      } else if (event.buttons && viewer.isMeasuring) {
+        const to = this.#inPlane(event);
+        const isNew = event.type === "pointerdown" || this.#line?.number !== this.number;
+        this.#line = { number: this.number, from: isNew ? to : this.#line.from, to };
+        this.#drawn = "";
       } else if (event.buttons) {
         viewer.point = this.#pointAt(event);
       }

@@ -7,6 +7,7 @@ export class Viewer {
   version = 0; // rises with whatever changes every picture
   isLoaded = false;
   ring = null;
+  isMeasuring = false;
   #showsOverlays = true;
 
   /** `start` is the point of the main finding, if there is one. */
@@ -20,6 +21,11 @@ export class Viewer {
     this.presets = [...element.querySelectorAll("[name=window]")];
     for (const preset of this.presets) preset.onclick = () => this.setWindow(+preset.dataset.level, +preset.dataset.width);
     element.querySelector(".overlays").onchange = () => this.#setOverlays(true);
+    this.ruler = element.querySelector(".ruler");
+    this.ruler?.addEventListener("click", () => {
+      this.ruler.ariaPressed = this.isMeasuring = !this.isMeasuring;
+      this.#refresh();
+    });
     this.presets[0].click();
   }
 
@@ -73,6 +79,7 @@ export class Viewer {
       "=": () => this.main.zoomBy(1.25),
       "-": () => this.main.zoomBy(0.8),
       0: () => this.promote(this.main.name),
+      m: () => this.ruler?.click(),
       o: () => this.#setOverlays(!this.#showsOverlays),
       x: () => this.element.classList.toggle("plain-view"),
     };

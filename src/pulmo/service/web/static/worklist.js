@@ -35,7 +35,7 @@ function wordsOf(study) {
     description: study.description,
     taken: study.taken,
     label: hasResult || study.reviewed_label ? labels[study.reviewed_label ?? study.label] : null,
-    reviewer: study.reviewer && `read by ${study.reviewer}`,
+    reviewer: study.reviewer && `${study.reviewed_label ? "called" : "seen"} by ${study.reviewer}`,
     covid: hasResult ? chance(study.covid_probability) : null,
     involved: hasResult ? `${study.involvement_percent.toFixed(1)}%` : null,
     grade: study.grade,
