@@ -22,7 +22,7 @@ from training.diagnosis.alterations import ALTERATIONS
 from training.diagnosis.cohort import CAPTURED, Version, cohort
 from training.diagnosis.fit import METHOD, fit
 
-METHODS = ("auto", "aimdp", "pso-svm", "logistic")
+METHODS = ("aimdp", "pso-svm", "logistic", "logistic+pso-svm", "auto")
 SORTED = sorted(CLASSES)  # the order of a model's answers
 
 

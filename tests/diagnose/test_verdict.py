@@ -35,6 +35,8 @@ def test_weak_partial_and_unsupported_evidence_is_indeterminate(verdict):
     assert verdict((0.95, 0.04, 0.01), TYPICAL).label == "covid19"
     assert verdict((0.95, 0.04, 0.01)).label == "indeterminate"
     assert verdict((0.5, 0.45, 0.05), TYPICAL).label == "indeterminate"
+    assert verdict((0.62, 0.33, 0.05), TYPICAL).label == "indeterminate"
+    assert verdict((0.33, 0.62, 0.05), TYPICAL).label == "other"
     assert verdict((0.01, 0.01, 0.98), is_whole=False).label == "indeterminate"
 
 

@@ -12,6 +12,7 @@ from pulmo.segment.plausibility import Coverage
 
 INDETERMINATE = "indeterminate"
 LEAST_LEAD = 0.15  # of the likeliest class over the next
+LEAST_FOR_COVID = 2 / 3  # other pneumonias mimic it, so it must be twice as likely as all else
 _FEWEST_PICTURES = 8
 _FACTORS = 5
 
@@ -59,6 +60,8 @@ def diagnose(
     objection = _objection(first, involvement, present, is_whole)
     if not objection and probabilities[first] - probabilities[second] < LEAST_LEAD:
         objection = "the evidence is weak: two classes are about as likely"
+    if not objection and first == COVID and probabilities[first] < LEAST_FOR_COVID:
+        objection = "the evidence is weak: COVID-19 leads, but is not twice as likely as all else"
     factors = sorted(opinion.factors.get(first, {}).items(), key=lambda factor: -abs(factor[1]))
     return Diagnosis(
         label=INDETERMINATE if objection else first,
