@@ -18,7 +18,7 @@ CENTRE_OF = """(canvas, isWhite) => {
   let [x, y, count] = [0, 0, 0];
   for (let at = 0; at < width * height; at++) {
     const [red, blue] = [data[4 * at], data[4 * at + 2]];
-    if (isWhite ? red === 255 && blue === 255 : red !== blue) [x, y, count] = [x + at % width, y + at / width, count + 1];
+    if (isWhite ? red + blue === 510 : red !== blue) [x, y, count] = [x + at % width, y + at / width, count + 1];
   }
   return count ? [x / count / width, y / count / height] : null;
 }"""
@@ -102,7 +102,7 @@ def test_a_dropped_folder_and_a_chosen_zip_appear_by_themselves(page, small_ches
         mouse.send(
             "Input.dispatchDragEvent", {"type": step, "x": 700, "y": 500, "data": dragged | {"dragOperationsMask": 1}}
         )
-    expect(page.locator("#toasts")).to_contain_text("1 study added")
+    expect(page.locator("#rows")).to_contain_text("BROWSED-1")
     page.click("#add")
     page.set_input_files("#files", archive)
     expect(page.locator("#rows [data-part=involved]")).to_have_text([re.compile("%")] * 2)

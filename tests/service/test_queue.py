@@ -5,15 +5,18 @@ import os
 import signal
 from concurrent.futures import Future
 from queue import SimpleQueue
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
+from pulmo import InputError
 from pulmo.service import demo, dispatcher, worklist
 from pulmo.service.details import details
 from pulmo.service.dispatcher import Dispatcher
 from pulmo.service.executors import JobLost, open_executor
 from pulmo.service.intake import receive_instance
+from pulmo.service.reconnecting import Reconnecting
 from pulmo.service.work import analyse_into
 from tests.builders import contents
 from tests.service.batch.cluster import cluster
@@ -118,6 +121,17 @@ def test_a_worker_that_hangs_is_stopped_and_replaced(store):
         study = when(store, receive_instance(store, image(), "CT"), "failed")
         assert (study.priority, "more than 3 s" in study.problem) == ("attention", True)
         assert executor.submit(os.getpid).result() != hung
+
+
+def test_a_lost_cluster_is_connected_to_again_once_it_is_back():
+    lost, back = Held(), Held()
+    lost.close = Mock()
+    executor = Reconnecting(Mock(side_effect=[lost, InputError("the scheduler", "it is away", "Wait"), back]))
+    for _ in range(2):
+        executor.submit(int).set_exception(ConnectionError())
+    for _ in range(2):
+        executor.submit(int).set_exception(JobLost())
+    assert (lost.jobs.qsize(), lost.close.call_count, back.jobs.qsize()) == (2, 1, 2)
 
 
 def test_a_worker_without_the_data_folder_says_so(tmp_path):

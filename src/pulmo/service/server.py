@@ -12,7 +12,8 @@ import uvicorn
 from pulmo.service.accounts import new_setup_token
 from pulmo.service.address import Address
 from pulmo.service.dispatcher import Dispatcher
-from pulmo.service.executors import open_executor
+from pulmo.service.executors import Executor, open_executor
+from pulmo.service.reconnecting import Reconnecting
 from pulmo.service.store import Store
 from pulmo.service.web.app import make_app
 from pulmo.service.work import warm_up
@@ -46,9 +47,7 @@ def run(address: Address, settings: Settings, say: Callable[[str], object]) -> N
         listener = stack.enter_context(address.listen())
         address = replace(address, port=listener.getsockname()[1])
         store = stack.enter_context(Store(settings.data, quiet_s=settings.quiet_s, reserve_mb=settings.reserve_mb))
-        pool = {"workers": settings.workers, "threads": thread_count()}
-        executor = open_executor(settings.scheduler, time_limit_s=settings.time_limit_s, prepare=warm_up, **pool)
-        stack.enter_context(executor)
+        executor = stack.enter_context(Reconnecting(lambda: _executor(settings)))
         if settings.scheduler:
             say(f"Analysing on {executor}.")
         if settings.dicom:
@@ -72,6 +71,11 @@ def run(address: Address, settings: Settings, say: Callable[[str], object]) -> N
             say(f"Create the administrator's account with this one-time link: {address.link}/setup?token={token}")
         say(f"Pulmo is at {address.link}, with its data in {store.folder}. Ctrl-C stops it.")
         uvicorn.Server(config).run([listener])
+
+
+def _executor(settings: Settings) -> Executor:
+    pool = {"workers": settings.workers, "threads": thread_count()}
+    return open_executor(settings.scheduler, time_limit_s=settings.time_limit_s, prepare=warm_up, **pool)
 
 
 @contextmanager
