@@ -100,9 +100,12 @@ def page(store: Store, wanted: Filter, limit: int, offset: int) -> Page:
     with store.reading() as db:
         counts = {view: count(_VIEWS[view]) for view in _VIEWS if view != "all"}
         counts["all"] = counts["unread"] + counts["read"]
-        total = count(*wanted.conditions) if wanted.label or wanted.search else counts[wanted.view]
-        ids = select(studies.c.id).where(*wanted.conditions).order_by(*_ORDER).limit(min(limit, total)).offset(offset)
-        rows = db.execute(studies.select().where(studies.c.id.in_(ids)).order_by(*_ORDER))
+        ids = select(studies.c.id).where(*wanted.conditions).order_by(*_ORDER).limit(limit).offset(offset)
+        rows = db.execute(studies.select().where(studies.c.id.in_(ids)).order_by(*_ORDER)).all()
+        if not offset and len(rows) < limit:  # spares a search its second pass
+            total = len(rows)
+        else:
+            total = count(*wanted.conditions) if wanted.label or wanted.search else counts[wanted.view]
         return Page(studies=list(map(Entry.of, rows)), total=total, counts=counts)
 
 
