@@ -71,7 +71,8 @@ def _visits(db: Connection, patient_key: str) -> list[Visit]:
     own = studies.c.patient_key == patient_key, studies.c.state != State.VOID
     query = select(studies.c.id, taken, readings.c.result).join(readings).where(*own)
     rows = db.execute(query.order_by(taken.desc(), studies.c.id.desc()).limit(_MOST_VISITS)).all()
-    visits, earlier = [], None
+    visits: list[Visit] = []
+    earlier: Result | None = None
     for study_id, when, text in reversed(rows):
         result = Result.model_validate_json(text)
         change = compare(earlier, result, same_patient=True) if earlier else None

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import ConfigDict, Field
 from sqlalchemy import ColumnElement, Executable, Row, func, select
@@ -15,6 +15,7 @@ from pulmo.service.schema import Band, State, readings, studies
 from pulmo.service.store import Store
 
 Label = Literal["covid19", "other", "normal"]
+Priority = Literal["urgent", "attention", "routine", "read"]
 View = Literal["all", "unread", "urgent", "attention", "pending", "read"]
 
 _PAGE = 1000
@@ -38,7 +39,7 @@ class Entry(Record):
     taken: str | None = Field(description="By the scanner's clock")
     sender: str | None = Field(description="The AE title that sent it; null for an upload")
     status: Literal["receiving", "queued", "analysing", "ready", "failed", "refused"]
-    priority: Literal["urgent", "attention", "routine", "read"]
+    priority: Priority
     reason: str | None = Field(description="Why it has its place")
     problem: str | None
     label: str | None
@@ -62,7 +63,7 @@ class Entry(Record):
             status = "receiving" if row.due_at > now and row.sender else "queued"
         return cls(
             status=status,
-            priority=Band(row.band).name.lower(),
+            priority=cast(Priority, Band(row.band).name.lower()),
             waiting_s=max(0, int((row.reviewed_at or now) - row.received_at)),
             is_overdue=row.band != Band.READ and now > row.read_by,
             **row._asdict(),
@@ -98,7 +99,7 @@ def page(store: Store, wanted: Filter, limit: int, offset: int) -> Page:
         return db.execute(select(func.count()).select_from(studies).where(*conditions)).scalar_one()
 
     with store.reading() as db:
-        counts = {view: count(_VIEWS[view]) for view in _VIEWS if view != "all"}
+        counts: dict[View, int] = {view: count(_VIEWS[view]) for view in _VIEWS if view != "all"}
         counts["all"] = counts["unread"] + counts["read"]
         ids = select(studies.c.id).where(*wanted.conditions).order_by(*_ORDER).limit(limit).offset(offset)
         rows = db.execute(studies.select().where(studies.c.id.in_(ids)).order_by(*_ORDER)).all()
