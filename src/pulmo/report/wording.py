@@ -79,7 +79,7 @@ def headline(result: Result) -> str:
 
 
 def description(result: Result) -> str:
-    """What the opacities are and where they lie, and any effusion."""
+    """What the opacities are and where they lie, and any other finding that `alerts` doesn't name."""
     involvement = result.involvement
     if involvement.above_noise:
         sentences = [", ".join([_kinds(involvement), _sides(involvement), *_distribution(involvement)])]
@@ -90,9 +90,8 @@ def description(result: Result) -> str:
         fluid = {side: own for side, own in result.effusion.by_side.items() if own.percent}
         amounts = (side + (f" ({number(own.volume_ml)} mL)" if own.volume_ml else "") for side, own in fluid.items())
         sentences.append("Pleural effusion on the " + " and ".join(amounts))
-    if others := [
-        sign.name.lower() for key, sign in result.signs.items() if sign.status == "present" and key not in _SAID
-    ]:
+    unsaid = (sign for key, sign in result.signs.items() if key not in _SAID and not sign.urgent)
+    if others := [sign.name.lower() for sign in unsaid if sign.status == "present"]:
         sentences.append("Possibly also: " + ", ".join(others))
     return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
