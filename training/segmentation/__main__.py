@@ -17,7 +17,7 @@ from training.segmentation.fit import fit
 from training.segmentation.sampling import Sampler
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--minutes", type=float, default=85, help="training time in all")
+parser.add_argument("--minutes", type=float, default=65, help="training time in all")
 parser.add_argument("--threads", type=int, default=os.cpu_count())
 parser.add_argument("--checkpoint", type=Path, default=ROOT / "runs" / "segmentation.pt", help="resumed if it exists")
 parser.add_argument("--out", type=Path, default=ROOT / "src" / "pulmo" / "models" / "segmentation.onnx")

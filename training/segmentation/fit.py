@@ -99,6 +99,8 @@ def _outline_unlabelled(network: LungNet, slices: list[Slice]) -> None:
         image = torch.from_numpy(framed(each.hu, (320, 320)))[None, None]
         answer = _logits(network, image)[0].sigmoid().numpy()
         lung, lesion = (cv2.resize(answer[channel], each.hu.shape[::-1]) for channel in (Channel.LUNG, Channel.LESION))
+        # Early on the network takes the air in front of the chest for lung, and would go on to teach itself so.
+        lung *= np.logical_or.accumulate(cv2.blur(each.hu, (7, 7)) > -350, axis=0)
         each.label_lung((lung > 0.5) | each.has(LESION), certain=(np.abs(lung - 0.5) > 0.35) | each.has(LESION))
         if each.source == "emphysema":  # a few of these chests do have an opacity
             opacity = cv2.dilate(cv2.erode((lesion > 0.7).view(np.uint8), disc(3)), disc(8)) > 0
