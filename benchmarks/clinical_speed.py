@@ -3,13 +3,12 @@
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table
+from benchmarks.common import print_table, seconds
 from pulmo.clinical.quantities import QUANTITIES
 from training.clinical import cohorts
 
@@ -39,10 +38,9 @@ def patients(n_rows: int) -> pd.DataFrame:
     return table.assign(patient_id=[f"P{row:07}" for row in range(n_rows)], sex=sex, regimen="remdesivir")
 
 
-def seconds(*arguments: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, check=True)
-    return time.perf_counter() - started
+def python_s(*arguments: object, repeats: int) -> float:
+    command = [sys.executable, *map(str, arguments)]
+    return seconds(lambda: subprocess.run(command, capture_output=True, check=True), repeats)
 
 
 def main() -> None:
@@ -54,9 +52,9 @@ def main() -> None:
                 table.to_json(path, orient="records")
             else:
                 (table.to_csv if kind == "csv" else table.to_excel)(path, index=False)
-            repeats = range(3 if kind == "csv" and n_rows <= 100_000 else 1)
-            own = min(seconds("-m", "pulmo", "predict", path, "--out", out) for _ in repeats)
-            peer = min(seconds("-c", PEER, path, out) for _ in repeats)
+            repeats = 3 if kind == "csv" and n_rows <= 100_000 else 1
+            own = python_s("-m", "pulmo", "predict", path, "--out", out, repeats=repeats)
+            peer = python_s("-c", PEER, path, out, repeats=repeats)
             size = f"{kind}, {n_rows:,} rows of {table.shape[1]} columns"
             rows.append([size, f"{own:.2f} s", f"{peer:.2f} s", f"{peer / own:.1f}x"])
     print_table(["Table", "`pulmo predict`", "pandas and scikit-learn, one bare column", "Ratio"], rows)

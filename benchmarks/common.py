@@ -1,7 +1,8 @@
 """What every benchmark shares: where the data is, and how a table is printed."""
 
 import os
-from collections.abc import Iterable, Sequence
+import timeit
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,11 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The quickest of some runs, with the garbage collector on."""
+    return min(timeit.repeat(work, "import gc; gc.enable()", repeat=repeats, number=1))
 
 
 def mean_with_interval(values: ArrayLike, weights: ArrayLike = 1, digits: int = 3) -> str:

@@ -3,14 +3,12 @@
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import DATA, print_table, seconds
 from pulmo import Scan, read_scan
 from pulmo.segment.hopfield import detect
 from pulmo.segment.hopfield.filtering import frames
@@ -30,15 +28,6 @@ def plain_recall(weights: NDArray, cue: NDArray) -> NDArray:
     return state
 
 
-def _seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(repeats))
-
-
 def recall_row(scan: Scan) -> tuple[str, ...]:
     model = bundled()
     framed = frames(scan.axial, find_lungs(scan.axial, scan.spacing, model.shape_network, model.degree), True)
@@ -54,8 +43,8 @@ def recall_row(scan: Scan) -> tuple[str, ...]:
 
     if network.identify(sample).tolist() != loop():
         raise SystemExit("The batch and the loop disagree.")
-    batch_us = 1e6 * _seconds(lambda: network.identify(windows)) / len(windows)
-    loop_us = 1e6 * _seconds(loop, 2) / len(sample)
+    batch_us = 1e6 * seconds(lambda: network.identify(windows), 3) / len(windows)
+    loop_us = 1e6 * seconds(loop, 2) / len(sample)
     name = f"Recall of {len(windows):,} windows, against a loop over the weight matrix"
     return name, f"{batch_us:.2f} µs each", f"{loop_us:.0f} µs each", f"{loop_us / batch_us:.0f} times faster"
 
@@ -66,14 +55,14 @@ def process_row() -> tuple[str, ...]:
             command = [sys.executable, "-m", "pulmo", "analyze", STUDY, "--out", out, "--engine", engine]
             subprocess.run(command, check=True, capture_output=True)
 
-    ours, default = (_seconds(partial(run, engine)) for engine in ("hopfield", "cnn"))
+    ours, default = (seconds(partial(run, engine), 3) for engine in ("hopfield", "cnn"))
     name = "`pulmo analyze` on 133 slices, against the default engine"
     return name, f"{ours:.2f} s", f"{default:.2f} s", f"{ours / default:.2f} of its time"
 
 
 def scaling_row(scan: Scan) -> tuple[str, ...]:
     longer = Scan(scan.hu.repeat(10, axis=scan.orientation.axes[0]), scan.affine)
-    large, usual = _seconds(partial(detect, longer), 1), _seconds(partial(detect, scan))
+    large, usual = seconds(partial(detect, longer)), seconds(partial(detect, scan), 3)
     return (
         "`detect` on 1,330 slices, against 133",
         f"{large:.2f} s",

@@ -9,14 +9,14 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import httpx2
 import numpy as np
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import DATA, print_table, seconds
 from benchmarks.speed import STUDY, resliced
 from pulmo import read_scan
 from pulmo.scan.phantom import make_phantom
@@ -48,12 +48,6 @@ SCROLL = """async (count) => {
   }
   return times;
 }"""
-
-
-def seconds(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
 
 
 def spread(milliseconds: object) -> list[str]:

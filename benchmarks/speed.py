@@ -9,7 +9,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
@@ -21,7 +20,7 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 import pulmo
-from benchmarks.common import DATA, print_table
+from benchmarks.common import DATA, print_table, seconds
 from pulmo.segment import cnn
 from tests.builders import dicom_slice, write_dicom
 
@@ -56,19 +55,15 @@ def python(script: str, *arguments: object) -> list[float]:
 
 def command(*arguments: object, runs: int = 5) -> tuple[float, float]:
     """Median seconds and peak megabytes of the whole process."""
-    seconds, megabytes = np.array(
+    times, megabytes = np.array(
         [python(MEASURED, Path(sys.executable).with_name("pulmo"), *arguments) for _ in range(runs)]
     ).T
-    return statistics.median(seconds), max(megabytes)
+    return statistics.median(times), max(megabytes)
 
 
 def warm(call: Callable[[], object], runs: int = 5) -> float:
     call()
-    moments = [time.perf_counter()]
-    for _ in range(runs):
-        call()
-        moments.append(time.perf_counter())
-    return statistics.median(np.diff(moments))
+    return statistics.median(seconds(call) for _ in range(runs))
 
 
 def resliced(scan: pulmo.Scan, folder: Path, count: int, *, compressed: bool) -> Path:
@@ -122,9 +117,8 @@ def by_input(folder: Path, out: Path) -> None:
     def row(name: str, path: Path, runs: int) -> list[str]:
         cnn_s, megabytes = command("analyze", path, "--out", out, runs=runs)
         hopfield_s, _ = command("analyze", path, "--out", out, "--engine", "hopfield", runs=1)
-        started = time.perf_counter()
-        pulmo.save(pulmo.analyze(path), out)
-        return [name, f"{cnn_s:.2f}", f"{megabytes:.0f}", f"{time.perf_counter() - started:.2f}", f"{hopfield_s:.2f}"]
+        warm_s = seconds(lambda: pulmo.save(pulmo.analyze(path), out))
+        return [name, f"{cnn_s:.2f}", f"{megabytes:.0f}", f"{warm_s:.2f}", f"{hopfield_s:.2f}"]
 
     header = "Input", "Command, s", "Peak MB", "Warm Python, s", "Command with Hopfield, s"
     print_table(header, (row(*each) for each in inputs(folder)))

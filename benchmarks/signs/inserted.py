@@ -90,7 +90,7 @@ def cell(results: list[tuple[Path, bool]]) -> str:
     return f"{len(results) - missed.total()} of {len(results)}" if results else "not assessed"
 
 
-def main(copies: str = "20", *keys: str) -> None:
+def main(copies: str = "12", *keys: str) -> None:
     hosts = STUDIES, sorted((DATA / "diagnosis" / "normal").iterdir())
     findings = [INSERTS[key] for key in keys or INSERTS]
     rows = (

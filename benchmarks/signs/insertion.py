@@ -163,6 +163,7 @@ INSERTS = {
     "cavity": Insert("cavity", "22 mm, with a 4 mm wall", lambda s: (s.ball(22), s.ball(14)), 15, (12, 40), 12),
     "small nodule": Insert("nodule_or_mass", "8 mm", lambda s: (s.ball(8), 0), 7, (8, 45), 8),
     "nodule": Insert("nodule_or_mass", "12 mm", lambda s: (s.ball(12), 0), 9, (10, 45), 10),
+    "large nodule": Insert("nodule_or_mass", "20 mm", lambda s: (s.ball(20), 0), 14, (14, 45), 14),
     "pleural nodule": Insert("nodule_or_mass", "16 mm, on the pleura", lambda s: (s.ball(16), 0), 12, (5, 7), 5),
     "mass": Insert("nodule_or_mass", "40 mm", lambda s: (s.ball(40), 0), 27, (18, 40), 18),
     "emphysema": Insert(

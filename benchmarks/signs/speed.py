@@ -3,13 +3,11 @@
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
-from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import DATA, print_table, seconds
 from benchmarks.signs.real import copied
 from pulmo.measure.signs import inspect, signs
 from pulmo.measure.volumes import measure
@@ -24,12 +22,6 @@ IMPORT = (
     "import time, cc3d, pulmo.measure.volumes; start = time.perf_counter(); "
     "import pulmo.measure.signs; print(time.perf_counter() - start)"
 )
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def python(*arguments: str) -> bytes:
