@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pulmo.segment.cleanup import HALF, clean_up
-from pulmo.segment.framing import Channel
+from pulmo.segment.framing import Channel, network_input
 
 
 @pytest.fixture
@@ -38,3 +38,13 @@ def test_a_film_on_the_diaphragm_goes_and_a_basal_lesion_stays(answers):
     answers[4, Channel.LESION, 6:12, 4:20] = answers[4:9, Channel.LESION, 20:28, 4:20] = 255
     clean_up(answers, slice_mm=5)
     assert np.flatnonzero(answers[:, Channel.LESION].any(axis=(0, 2))).tolist() == list(range(20, 28))
+
+
+def test_air_in_front_of_the_chest_is_no_lung_but_a_cropped_lung_is():
+    hu = np.full((80, 80), 40)
+    hu[:20, :40] = hu[40:70, 5:35] = hu[:50, 45:75] = -900
+    hu[8:14, 45:75] = 40  # vessels, in a lung whose front is cut off
+    answer = np.zeros((len(Channel), 40, 40), np.float32)
+    answer[Channel.LUNG, 2:9, 2:18] = answer[Channel.LUNG, 20:35, 3:17] = answer[Channel.LUNG, :25, 23:37] = 1
+    drop_outdoors(network_input(hu), answer)
+    assert answer[Channel.LUNG, [5, 25, 2], [10, 10, 30]].tolist() == [0, 1, 1]

@@ -1,10 +1,11 @@
-"""Removes from the network's answer what can't be right in three dimensions."""
+"""Removes from the network's answer what can't be right, given the anatomy around it."""
 
 import cc3d
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pulmo.segment.framing import Channel
+from pulmo.segment.framing import Channel, network_input
 
 HALF = 128  # probabilities are held as 0 to 255
 
@@ -14,6 +15,18 @@ _SURE_EFFUSION = 200
 _FLOOR_FILM_MM, _ROOF_FILM_MM = 12, 6
 _FILM_SHARE = 0.7  # of a region's cells
 _SMALLEST_EFFUSION = 0.002  # of the lung
+_TISSUE = float(network_input(np.array(-350)))
+_OUTDOORS_SHARE = 0.7  # less than this may be a lung whose front is cropped
+
+
+def drop_outdoors(image: NDArray[np.float32], answer: NDArray[np.float32]) -> None:
+    """Air in front of the chest is no lung: no tissue lies above it. Edits one slice's probabilities in place."""
+    lung = answer[Channel.LUNG] > 0.5
+    outdoors = lung & ~np.logical_or.accumulate(cv2.blur(image[::2, ::2], (3, 3)) > _TISSUE)
+    if outdoors.any():
+        count, parts = cv2.connectedComponents(lung.view(np.uint8))
+        is_air = np.bincount(parts[outdoors], minlength=count) > _OUTDOORS_SHARE * np.bincount(parts.ravel())
+        answer[:, is_air[parts]] = 0
 
 
 def clean_up(answers: NDArray[np.uint8], slice_mm: float | None = None) -> None:

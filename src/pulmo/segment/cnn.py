@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pulmo import models
 from pulmo.scan.geometry import Spacing
 from pulmo.scan.types import Lesion, Masks, Scan, Side
-from pulmo.segment.cleanup import HALF, clean_up
+from pulmo.segment.cleanup import HALF, clean_up, drop_outdoors
 from pulmo.segment.framing import FRAME, Box, Channel, framed, lung_box
 from pulmo.threads import threaded
 
@@ -39,6 +39,7 @@ def _predict(image: NDArray[np.float32], mirrored: bool = False) -> NDArray[np.f
     """Probabilities as (channel, row, column)."""
     image = np.ascontiguousarray(image[:, ::-1]) if mirrored else image
     answer = models.onnx_session(MODEL).run(["probabilities"], {"slices": image[None, None]})[0][0]
+    drop_outdoors(image, answer)
     if mirrored:
         answer = answer[..., ::-1]
         answer[Channel.LEFT] = 1 - answer[Channel.LEFT]
