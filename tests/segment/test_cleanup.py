@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pulmo.segment.cleanup import HALF, clean_up
+from pulmo.segment.cleanup import HALF, clean_up, drop_outdoors
 from pulmo.segment.framing import Channel, network_input
 
 

@@ -8,7 +8,7 @@ from pulmo.learn.model import Model
 from pulmo.learn.pipelines import Trainer
 from training.diagnosis.cohort import Version
 
-METHOD = "pso-svm"  # the winner of benchmarks/diagnosis.py
+METHOD = "logistic+pso-svm"  # the winner of benchmarks/diagnosis.py
 
 
 def fit(versions: Sequence[Version], methods: Sequence[str] = (METHOD,)) -> dict[str, Model]:
