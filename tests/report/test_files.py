@@ -10,6 +10,8 @@ import SimpleITK
 from PIL import Image
 
 from pulmo import Scan, analyze, save
+from pulmo.measure.signs import overrule
+from pulmo.report.wording import headline
 from pulmo.result import Result
 from tests.builders import contents, dicom_series, windowed, write_dicom
 
@@ -97,3 +99,13 @@ def test_the_page_prints_in_a_browser_with_tags_as_text(tmp_path, chest, program
     assert text in printed
     assert "of the lung is involved" in printed.split("\f")[0]
     assert printed.count("\f") <= 3
+
+
+def test_a_finding_in_an_otherwise_clear_chest_is_the_headline(analysis):
+    result = analysis.result
+    signs = {key: sign.model_copy(update={"status": "not detected"}) for key, sign in result.signs.items()}
+    involvement = result.involvement.model_copy(update={"above_noise": False})
+    clear = result.model_copy(update={"signs": signs, "involvement": involvement})
+    assert headline(clear) == "No measurable opacity in the lung"
+    nodule = clear.model_copy(update={"signs": overrule(signs, {"nodule_or_mass": True})})
+    assert headline(nodule) == "Possible nodule or mass"

@@ -73,7 +73,8 @@ def verdict(diagnosis: Diagnosis) -> str:
 def headline(result: Result) -> str:
     lung = "the lung" if result.coverage.complete else "the lung shown"
     if not result.involvement.above_noise:
-        return f"No measurable opacity in {lung}"
+        found = " and ".join(sign.name.lower() for sign in result.signs.values() if sign.status == "present")
+        return f"Possible {found}" if found else f"No measurable opacity in {lung}"
     share = result.involvement.percent
     return f"{f'About {share:.0f}%' if result.approximate and share >= 1 else percent(share)} of {lung} is involved"
 
@@ -85,14 +86,14 @@ def description(result: Result) -> str:
         sentences = [", ".join([_kinds(involvement), _sides(involvement), *_distribution(involvement)])]
     else:
         floor = percent(result.severity.noise_floor_percent)
-        sentences = [f"What was marked, {percent(involvement.percent)}, is within the noise of the method ({floor})"]
+        sentences = [f"The opacity marked, {percent(involvement.percent)}, is within the noise of the method ({floor})"]
     if result.effusion and result.signs["pleural_effusion"].status == "present" and result.effusion.percent:
         fluid = {side: own for side, own in result.effusion.by_side.items() if own.percent}
         amounts = (side + (f" ({number(own.volume_ml)} mL)" if own.volume_ml else "") for side, own in fluid.items())
         sentences.append("Pleural effusion on the " + " and ".join(amounts))
     unsaid = (sign for key, sign in result.signs.items() if key not in _SAID and not sign.urgent)
     if others := [sign.name.lower() for sign in unsaid if sign.status == "present"]:
-        sentences.append("Possibly also: " + ", ".join(others))
+        sentences.append(("Possibly also: " if involvement.above_noise else "Possible finding: ") + ", ".join(others))
     return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
 
