@@ -43,7 +43,6 @@ def test_a_film_on_the_diaphragm_goes_and_a_basal_lesion_stays(answers):
 def test_air_in_front_of_the_chest_is_no_lung_but_a_cropped_lung_is():
     hu = np.full((80, 80), 40)
     hu[:20, :40] = hu[40:70, 5:35] = hu[:50, 45:75] = -900
-    hu[8:14, 45:75] = 40  # vessels, in a lung whose front is cut off
     answer = np.zeros((len(Channel), 40, 40), np.float32)
     answer[Channel.LUNG, 2:9, 2:18] = answer[Channel.LUNG, 20:35, 3:17] = answer[Channel.LUNG, :25, 23:37] = 1
     drop_outdoors(network_input(hu), answer)

@@ -6,14 +6,13 @@ import sys
 import time
 from pathlib import Path
 
-import dask
 import psutil
 import pytest
 
 from pulmo.errors import InputError
 from pulmo.service.executors import JobLost, JobTooSlow, open_executor
 from pulmo.writing import require_writable
-from tests.service.batch.cluster import wait_for
+from tests.service.batch.cluster import configured, wait_for
 
 ORPHANING = """
 import os, time
@@ -83,7 +82,7 @@ def test_a_busy_worker_dies_with_its_killed_parent():
 
 
 def test_a_scheduler_that_does_not_answer_is_refused():
-    with socket.create_server(("127.0.0.1", 0)) as silent, dask.config.set({"distributed.comm.timeouts.connect": 0.2}):
+    with socket.create_server(("127.0.0.1", 0)) as silent, configured({"timeouts": {"connect": 0.2}}):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match="no Dask scheduler answers"):
             open_executor(address)

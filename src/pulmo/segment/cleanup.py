@@ -16,13 +16,17 @@ _FLOOR_FILM_MM, _ROOF_FILM_MM = 12, 6
 _FILM_SHARE = 0.7  # of a region's cells
 _SMALLEST_EFFUSION = 0.002  # of the lung
 _TISSUE = float(network_input(np.array(-350)))
-_OUTDOORS_SHARE = 0.7  # less than this may be a lung whose front is cropped
+_OUTDOORS_SHARE = 0.4  # of a piece of lung
 
 
 def drop_outdoors(image: NDArray[np.float32], answer: NDArray[np.float32]) -> None:
-    """Air in front of the chest is no lung: no tissue lies above it. Edits one slice's probabilities in place."""
+    """Air in front of the chest is no lung. Edits one slice's probabilities in place.
+
+    It has no tissue above it, and none to one side. A lung whose front is cropped still has its walls.
+    """
+    tissue, passed = cv2.blur(image[::2, ::2], (3, 3)) > _TISSUE, np.logical_or.accumulate
     lung = answer[Channel.LUNG] > 0.5
-    outdoors = lung & ~np.logical_or.accumulate(cv2.blur(image[::2, ::2], (3, 3)) > _TISSUE)
+    outdoors = lung & ~passed(tissue) & ~(passed(tissue, axis=1) & passed(tissue[:, ::-1], axis=1)[:, ::-1])
     if outdoors.any():
         count, parts = cv2.connectedComponents(lung.view(np.uint8))
         is_air = np.bincount(parts[outdoors], minlength=count) > _OUTDOORS_SHARE * np.bincount(parts.ravel())

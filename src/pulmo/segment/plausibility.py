@@ -55,6 +55,9 @@ def _assess_volume(scan: Scan, spacing: Spacing, lungs: NDArray[np.uint8], pixel
     if area_cm2[widest] < _LEAST_SLICE_CM2 or not _is_walled_air(scan.axial[widest], lungs[widest]):
         raise no_lungs
 
+    # Lungs have no gap in height. What lies beyond one is something else, such as air between the neck and an arm.
+    runs = np.cumsum(pixels == 0)
+    area_cm2[runs != runs[widest]] = 0
     base, top = area_cm2[[0, -1]] > _CUT_OFF_SHARE * area_cm2[widest]
     volume_ml = spacing.voxel_ml @ pixels
     height_mm = spacing.slabs_mm[area_cm2 > _CUT_OFF_SHARE * area_cm2[widest]].sum()

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import dask
+import distributed  # noqa: F401 - importing it adds its default settings
 
 from benchmarks.common import ROOT
 from pulmo.service.executors import open_executor
@@ -41,7 +42,9 @@ def tls_settings(folder, openssl):
 
 
 def configured(settings):
-    return dask.config.set({f"distributed.comm.{name}": value for name, value in settings.items()})
+    """Dask's own settings with these laid over them, as a configuration file does it."""
+    merged = dask.config.merge(dask.config.get("distributed.comm"), settings)
+    return dask.config.set({"distributed.comm": merged})
 
 
 @contextmanager

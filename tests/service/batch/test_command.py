@@ -41,6 +41,8 @@ def visible(out):
 @contextmanager
 def batch(*arguments, **options):
     command = [sys.executable, "-m", "pulmo", "batch", *arguments]
+    # A shell's background job, which this test run may be, passes on that Ctrl-C is ignored.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options) as process:
         try:
             yield process
@@ -77,7 +79,7 @@ def test_a_cluster_with_tls_that_loses_a_worker_gives_the_local_results(root, ex
     with cluster(tmp_path, program("openssl")) as own:
         stranger = tls_settings(tmp_path / "stranger", program("openssl"))
         stranger["tls"]["ca-file"] = own.settings["tls"]["ca-file"]  # it trusts the cluster, but has another key
-        with configured(stranger | {"timeouts.connect": 1}), pytest.raises(InputError, match="TLS settings"):
+        with configured(stranger | {"timeouts": {"connect": 1}}), pytest.raises(InputError, match="TLS settings"):
             open_executor(own.address)
 
         out, victim = tmp_path / "out", psutil.Process(own.workers[0].pid)
