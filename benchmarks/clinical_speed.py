@@ -1,14 +1,12 @@
 """Whole-process time of `pulmo predict` beside a pandas and scikit-learn script: python -m benchmarks.clinical_speed"""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import print_table, seconds
+from benchmarks.common import print_table, python_s
 from pulmo.clinical.quantities import QUANTITIES
 from training.clinical import cohorts
 
@@ -36,11 +34,6 @@ def patients(n_rows: int) -> pd.DataFrame:
     sex = table.pop("male").map({1: "male", 0: "female"})
     table.columns = [f"{name} [{unit}]" if (unit := QUANTITIES[name].unit) else name for name in table]
     return table.assign(patient_id=[f"P{row:07}" for row in range(n_rows)], sex=sex, regimen="remdesivir")
-
-
-def python_s(*arguments: object, repeats: int) -> float:
-    command = [sys.executable, *map(str, arguments)]
-    return seconds(lambda: subprocess.run(command, capture_output=True, check=True), repeats)
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 """What every benchmark shares: where the data is, and how a table is printed."""
 
 import os
+import subprocess
+import sys
 import timeit
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -22,6 +24,12 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The quickest of some runs, with the garbage collector on."""
     return min(timeit.repeat(work, "import gc; gc.enable()", repeat=repeats, number=1))
+
+
+def python_s(*arguments: object, repeats: int) -> float:
+    """The quickest of some runs of a whole Python process."""
+    command = [sys.executable, *map(str, arguments)]
+    return seconds(lambda: subprocess.run(command, capture_output=True, check=True), repeats)
 
 
 def mean_with_interval(values: ArrayLike, weights: ArrayLike = 1, digits: int = 3) -> str:

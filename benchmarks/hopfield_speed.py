@@ -1,14 +1,12 @@
 """Speed of the Hopfield engine: python -m benchmarks.hopfield_speed"""
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import DATA, print_table, seconds
+from benchmarks.common import DATA, print_table, python_s, seconds
 from pulmo import Scan, read_scan
 from pulmo.segment.hopfield import detect
 from pulmo.segment.hopfield.filtering import frames
@@ -50,12 +48,9 @@ def recall_row(scan: Scan) -> tuple[str, ...]:
 
 
 def process_row() -> tuple[str, ...]:
-    def run(engine: str) -> None:
-        with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "pulmo", "analyze", STUDY, "--out", out, "--engine", engine]
-            subprocess.run(command, check=True, capture_output=True)
-
-    ours, default = (seconds(partial(run, engine), 3) for engine in ("hopfield", "cnn"))
+    with tempfile.TemporaryDirectory() as out:
+        command = "-m", "pulmo", "analyze", STUDY, "--out", out, "--engine"
+        ours, default = (python_s(*command, engine, repeats=3) for engine in ("hopfield", "cnn"))
     name = "`pulmo analyze` on 133 slices, against the default engine"
     return name, f"{ours:.2f} s", f"{default:.2f} s", f"{ours / default:.2f} of its time"
 

@@ -1,31 +1,25 @@
 """What the signs add to a run: python -m benchmarks.signs.speed"""
 
-import subprocess
-import sys
 import tempfile
 import tracemalloc
 
 import numpy as np
 
-from benchmarks.common import DATA, print_table, seconds
+from benchmarks.common import DATA, print_table, python_s, seconds
 from benchmarks.signs.real import copied
+from benchmarks.speed import STUDY, python
 from pulmo.measure.signs import inspect, signs
 from pulmo.measure.volumes import measure
 from pulmo.scan.reading import read_scan
 from pulmo.scan.types import Masks, Scan
 from pulmo.segment import cnn
 
-STUDY = DATA / "studies" / "covid-siemens-dicom"
 INPUTS = STUDY, DATA / "studies" / "covid-ge.nii.gz", DATA / "diagnosis" / "covid19" / "covid19_01"
 REPEATS = 3
 IMPORT = (
     "import time, cc3d, pulmo.measure.volumes; start = time.perf_counter(); "
     "import pulmo.measure.signs; print(time.perf_counter() - start)"
 )
-
-
-def python(*arguments: str) -> bytes:
-    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True).stdout
 
 
 def signs_s(scan: Scan, masks: Masks) -> float:
@@ -49,15 +43,14 @@ def lengthened(scan: Scan, masks: Masks, times: int) -> tuple[Scan, Masks]:
 
 
 def main() -> None:
-    import_s = min(float(python("-c", IMPORT)) for _ in range(REPEATS))
+    import_s = min(python(IMPORT)[0] for _ in range(REPEATS))
     rows = []
     for path in INPUTS:
         scan = read_scan(path)
         masks = cnn.segment(scan)
         own_s = import_s + signs_s(scan, masks)
         with tempfile.TemporaryDirectory() as out:
-            command = "-m", "pulmo", "analyze", str(path), "--out"
-            run_s = min(seconds(lambda c=(*command, f"{out}/{n}"): python(*c)) for n in range(REPEATS))
+            run_s = python_s("-m", "pulmo", "analyze", path, "--out", out, repeats=REPEATS)
         added = f"{100 * own_s / (run_s - own_s):.0f}%"
         rows.append((path.name, len(scan.axial), f"{own_s:.3f}", f"{run_s:.2f}", added, f"{peak_mb(scan, masks):.0f}"))
         if path == STUDY:

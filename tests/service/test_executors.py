@@ -12,7 +12,8 @@ import pytest
 from pulmo.errors import InputError
 from pulmo.service.executors import JobLost, JobTooSlow, open_executor
 from pulmo.writing import require_writable
-from tests.service.batch.cluster import configured, wait_for
+from tests.service.batch.cluster import configured
+from tests.service.serving import until
 
 ORPHANING = """
 import os, time
@@ -70,7 +71,7 @@ def test_a_worker_killed_while_idle_costs_no_job_and_is_prepared_again():
 def test_closing_waits_for_no_job():
     with open_executor() as executor:
         running, queued = (executor.submit(time.sleep, 3600) for _ in range(2))
-        wait_for(running.running)
+        until(running.running, pause_s=0.02)
     assert (type(running.exception()), queued.cancelled()) == (JobLost, True)
 
 

@@ -57,11 +57,7 @@ def diagnose(
     probabilities = {name: weight / sum(weights.values()) for name, weight in weights.items()}
     first, second, *_ = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
     present = {key: sign.name.lower() for key, sign in signs.items() if sign.status == "present"}
-    objection = _objection(first, involvement, present, is_whole)
-    if not objection and probabilities[first] - probabilities[second] < LEAST_LEAD:
-        objection = "the evidence is weak: two classes are about as likely"
-    if not objection and first == COVID and probabilities[first] < LEAST_FOR_COVID:
-        objection = "the evidence is weak: COVID-19 leads, but is not twice as likely as all else"
+    objection = _objection(first, involvement, present, is_whole) or _weakness(probabilities, first, second)
     factors = sorted(opinion.factors.get(first, {}).items(), key=lambda factor: -abs(factor[1]))
     return Diagnosis(
         label=INDETERMINATE if objection else first,
@@ -96,4 +92,12 @@ def _objection(likeliest: str, involvement: Involvement, present: Mapping[str, s
         return "nothing was found, but the images show too little of the lungs"
     if likeliest == COVID and rsna_category(set(present)) in ("negative", "atypical"):
         return "the signs do not support COVID-19"
+    return None
+
+
+def _weakness(probabilities: Mapping[str, float], first: str, second: str) -> str | None:
+    if probabilities[first] - probabilities[second] < LEAST_LEAD:
+        return "the evidence is weak: two classes are about as likely"
+    if first == COVID and probabilities[first] < LEAST_FOR_COVID:
+        return "the evidence is weak: COVID-19 leads, but is not twice as likely as all else"
     return None

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import distributed  # noqa: F401 - importing it adds its default settings
 
 from benchmarks.common import ROOT
 from pulmo.service.executors import open_executor
+from tests.service.serving import until
 
 
 class Cluster(NamedTuple):
@@ -21,14 +21,6 @@ class Cluster(NamedTuple):
     scheduler: subprocess.Popen
     workers: list
     settings: dict
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (answer := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return answer
 
 
 def tls_settings(folder, openssl):
@@ -62,9 +54,9 @@ def cluster(folder, openssl):
             return process
 
         scheduler = start("scheduler", "--protocol", "tls", "--port", "0", "--scheduler-file", contact)
-        wait_for(lambda: contact.exists() and contact.read_text().endswith("}"))
+        until(lambda: contact.exists() and contact.read_text().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
         with configured(comm), open_executor(address) as executor:
-            wait_for(lambda: executor.capacity == len(workers))
+            until(lambda: executor.capacity == len(workers))
         yield Cluster(address, environment, scheduler, workers, comm)

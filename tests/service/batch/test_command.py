@@ -14,7 +14,8 @@ from pulmo.service.batch.run import run_batch
 from pulmo.service.executors import open_executor
 from tests.builders import contents, pulmo
 from tests.service.batch.archives import finished, nifti
-from tests.service.batch.cluster import cluster, configured, tls_settings, wait_for
+from tests.service.batch.cluster import cluster, configured, tls_settings
+from tests.service.serving import until
 
 STUDIES = 8
 
@@ -61,11 +62,11 @@ def test_ctrl_c_and_a_kill_lose_no_finished_study(root, expected, tmp_path):
     one_thread, done = os.environ | {"PULMO_THREADS": "1"}, {}
     for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
         with batch(*arguments, env=one_thread) as process:
-            wait_for(lambda: len(finished(tmp_path)) > len(done))  # noqa: B023
+            until(lambda: len(finished(tmp_path)) > len(done), pause_s=0.02)  # noqa: B023
             (worker,) = psutil.Process(process.pid).children()
             os.killpg(process.pid, stop)
             assert process.wait() == code
-            wait_for(lambda: is_gone(worker))  # noqa: B023
+            until(lambda: is_gone(worker), pause_s=0.02)  # noqa: B023
             assert "Traceback" not in process.stderr.read()
         assert done.items() < finished(tmp_path).items()
         done = finished(tmp_path)
@@ -84,17 +85,17 @@ def test_a_cluster_with_tls_that_loses_a_worker_gives_the_local_results(root, ex
 
         out, victim = tmp_path / "out", psutil.Process(own.workers[0].pid)
         with batch(root, "--out", out, "--scheduler", own.address, env=own.environment) as process:
-            wait_for(lambda: finished(out) and victim.children())
+            until(lambda: finished(out) and victim.children(), pause_s=0.02)
             (child,) = victim.children()
             victim.kill()
             assert len(finished(out)) < STUDIES
             assert process.wait() == 0, process.stderr.read()
         assert visible(out) == expected
-        wait_for(lambda: is_gone(child))
+        until(lambda: is_gone(child), pause_s=0.02)
 
         out = tmp_path / "second"
         with batch(root, "--out", out, "--scheduler", own.address, env=own.environment) as process:
-            wait_for(lambda: finished(out))
+            until(lambda: finished(out), pause_s=0.02)
             own.scheduler.kill()
             assert process.wait() == 1
             assert "the cluster is gone" in process.stderr.read().splitlines()[-1]
