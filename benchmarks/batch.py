@@ -18,9 +18,9 @@ import psutil
 
 from benchmarks.common import print_table
 from benchmarks.speed import LUNGMASK, STUDY, python
+from harness.builders import dicom_series, write_dicom
 from pulmo.scan.phantom import make_phantom
 from pulmo.threads import thread_count
-from tests.builders import dicom_series, write_dicom
 
 PEER_SLICES = 48  # its cost is the same for every slice, so this sample is scaled to the study's
 FIFTHS = 5

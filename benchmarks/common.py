@@ -1,17 +1,12 @@
-"""What every benchmark shares: where the data is, and how a table is printed."""
+"""What every benchmark shares: the stopwatch, and how figures are printed."""
 
-import os
 import subprocess
 import sys
 import timeit
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("PULMO_DATA", ROOT.parent / "shared" / "data"))
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

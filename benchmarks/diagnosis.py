@@ -10,9 +10,9 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
 from benchmarks import hopfield
-from benchmarks.common import DATA, mean_with_interval, print_table
+from benchmarks.common import mean_with_interval, print_table
 from benchmarks.rivals import RIVALS, out_of_fold
-from benchmarks.segmentation import cases
+from harness.paths import DATA
 from pulmo import InputError, Scan, analyze
 from pulmo.diagnose.opinion import CLASSES, COVID, Opinion, full_prior
 from pulmo.diagnose.verdict import INDETERMINATE, diagnose
@@ -21,6 +21,7 @@ from pulmo.learn.pipelines import as_table
 from training.diagnosis.alterations import ALTERATIONS
 from training.diagnosis.cohort import CAPTURED, Version, cohort
 from training.diagnosis.fit import METHOD, fit
+from training.segmentation.cases import cases
 
 METHODS = ("aimdp", "pso-svm", "logistic", "logistic+pso-svm", "auto")
 SORTED = sorted(CLASSES)  # the order of a model's answers

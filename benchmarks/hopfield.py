@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from scipy.stats import binomtest, friedmanchisquare, rankdata
 
 from benchmarks.common import mean_with_interval, print_table
-from benchmarks.segmentation import NEXT_TO_NO_LESION_PERCENT, TRUE_LESION, Case, cases, report, score
+from benchmarks.segmentation import NEXT_TO_NO_LESION_PERCENT, report, score
 from pulmo.diagnose.hopfield_call import call_from
-from pulmo.evaluate.metrics import auc
 from pulmo.learn.folds import group_folds
 from pulmo.segment.hopfield.engine import detect_with
 from pulmo.segment.hopfield.model import Model, bundled
+from pulmo.stats import auc
 from training.hopfield.patterns import Judges, with_covid_patterns
 from training.hopfield.rule import Patient, diagnosis_index, read_patient, recalls, with_call
 from training.hopfield.settings import FLAT_PATTERNS
 from training.hopfield.slices import Framed, framed_with_labels, training_stacks
+from training.segmentation.cases import TRUE_LESION, Case, cases
 
 CLASSES = ("covid19", "other", "normal")
 _FOLDS = 5

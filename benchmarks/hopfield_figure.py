@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import ListedColormap
 
-from benchmarks.common import ROOT
+from harness.paths import ROOT
 from pulmo.scan.phantom import make_phantom
 from pulmo.scan.types import Lesion, Side
 from pulmo.segment.hopfield.engine import detect_with

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import DATA, print_table, python_s, seconds
+from benchmarks.common import print_table, python_s, seconds
+from harness.paths import DATA
 from pulmo import Scan, read_scan
 from pulmo.segment.hopfield import detect
 from pulmo.segment.hopfield.filtering import frames

@@ -13,10 +13,11 @@ from pathlib import Path
 import pydicom
 from pydicom.uid import generate_uid
 
-from benchmarks.common import DATA, print_table
-from tests.builders import write_dicom
-from tests.service.node.peers import HERE, dcmtk, free_ports, orthanc, system_program
-from tests.service.serving import Server, until
+from benchmarks.common import print_table
+from harness.builders import write_dicom
+from harness.paths import DATA
+from harness.peers import HERE, dcmtk, free_ports, orthanc, system_program
+from harness.serving import Server, until
 
 STUDY = DATA / "studies" / "covid-siemens-dicom"
 QUIET_S = 2

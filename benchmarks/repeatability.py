@@ -6,7 +6,8 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import print_table
+from harness.paths import DATA
 from pulmo import Scan, analyze, compare, read_scan
 
 STUDIES = ("covid-siemens-dicom", "covid-ge.nii.gz", "pneumonia.nii.gz", "mass-and-effusion.nii.gz", "nodules.nii.gz")

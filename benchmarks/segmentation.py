@@ -1,54 +1,26 @@
 """Segmentation accuracy on the held-out patients: python -m benchmarks.segmentation"""
 
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchmarks.common import DATA, mean_with_interval, print_table
-from pulmo import Scan, analyze, read_scan
+from benchmarks.common import mean_with_interval, print_table
+from harness.paths import DATA
+from pulmo import Scan, analyze
 from pulmo.evaluate.overlap import dice, hausdorff_95
 from pulmo.scan.types import OPACITIES, Lesion, Masks
 from pulmo.segment import cnn
-from training.segmentation.dataset import read_index, read_label
+from training.segmentation.cases import TRUE_LESION, TRUE_LUNG, Case, cases
 
-TRUE_LUNG, TRUE_LESION = (1, 2, 3, 5), (2, 3, 5)
 CLASSES = {  # the reference label, and ours
     "Ground glass": (2, (Lesion.GROUND_GLASS, Lesion.CRAZY_PAVING)),
     "Consolidation": (3, (Lesion.CONSOLIDATION,)),
     "Pleural effusion": (4, (Lesion.PLEURAL_EFFUSION,)),
 }
 NEXT_TO_NO_LESION_PERCENT = 0.1
-
-
-@dataclass
-class Case:
-    """One patient's pictures, read as a user's folder is, and their labels in the same layout."""
-
-    patient: str
-    source: str
-    scan: Scan
-    labels: NDArray[np.uint8]
-    lung_labelled: NDArray[np.bool_]  # by slice
-
-
-def cases(held_out: bool = True) -> Iterator[Case]:
-    for series, rows in read_index().query("held_out == @held_out").groupby("series"):
-        with tempfile.TemporaryDirectory() as folder:
-            for name in rows.name:
-                shutil.copy(DATA / "segmentation" / "image" / f"{name}.jpg", folder)
-            scan = read_scan(Path(folder))
-        labels = np.zeros(scan.axial.shape, np.uint8)
-        for plane, picture in zip(labels, scan.pictures, strict=True):
-            plane[: picture.rows, : picture.columns] = read_label(picture.name)
-        labelled = rows.set_index("name").lung_labelled[[picture.name for picture in scan.pictures]]
-        yield Case(series, rows.source.iloc[0], scan, labels, labelled.to_numpy(bool))
 
 
 def score(segment: Callable[[Scan], Masks], scored: list[Case] | None = None) -> pd.DataFrame:

@@ -16,15 +16,16 @@ from pathlib import Path
 import httpx2
 import numpy as np
 
-from benchmarks.common import DATA, print_table, seconds
+from benchmarks.common import print_table, seconds
 from benchmarks.speed import STUDY, resliced
+from harness.builders import contents
+from harness.paths import DATA
+from harness.serving import Server, browsing, until, zipped
 from pulmo import read_scan
 from pulmo.scan.phantom import make_phantom
-from pulmo.service.demo import as_dicom
-from pulmo.service.schema import Band, State, studies
-from pulmo.service.store import Store
-from tests.builders import contents
-from tests.service.serving import Server, browsing, until, zipped
+from pulmo.worklist.demo import as_dicom
+from pulmo.worklist.schema import Band, State, studies
+from pulmo.worklist.store import Store
 
 QUERIES = {
     "Unread, as the page opens": {"view": "unread"},

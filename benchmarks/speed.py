@@ -20,9 +20,10 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 import pulmo
-from benchmarks.common import DATA, print_table, seconds
+from benchmarks.common import print_table, seconds
+from harness.builders import dicom_slice, write_dicom
+from harness.paths import DATA
 from pulmo.segment import cnn
-from tests.builders import dicom_slice, write_dicom
 
 STUDY = DATA / "studies" / "covid-siemens-dicom"
 

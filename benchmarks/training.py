@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.common import DATA, ROOT, print_table
+from benchmarks.common import print_table
+from harness.paths import DATA, ROOT
 from pulmo.evaluate.files import FIGURES, LATER
 from pulmo.evaluate.training import Evaluation
 

@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 import pulmo
-from benchmarks.common import DATA
+from harness.paths import DATA
 from pulmo.scan.phantom import make_phantom
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -34,6 +34,15 @@ def data():
 def program():
     """Looks up a system program, or skips the test."""
     return lambda name: shutil.which(name) or pytest.skip(f"needs the {name} program")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return save
 
 
 @pytest.hookimpl(wrapper=True)

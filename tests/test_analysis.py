@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness.builders import windowed
 from pulmo import Scan, analyze
 from pulmo.evaluate.overlap import dice
 from pulmo.scan.phantom import make_phantom
 from pulmo.scan.types import Lesion
-from tests.builders import windowed
 
 
 def test_the_phantom_is_found_where_it_was_put(analysis):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness.builders import pulmo, windowed, write_nifti
 from pulmo import InputError, Scan, analyze, compare, load_result, save
 from pulmo.report.follow_up import matching_slices
 from pulmo.report.views import Viewer
 from pulmo.scan.phantom import PNEUMONIA, make_phantom
 from pulmo.scan.types import Series, Source
 from pulmo.stored import load_analysis
-from tests.builders import pulmo, windowed, write_nifti
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.builders import contents
 from pulmo import InputError
 from pulmo.writing import write_files
-from tests.builders import contents
 
 
 @pytest.mark.parametrize("failing_move", range(5))

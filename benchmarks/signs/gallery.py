@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import ROOT
 from benchmarks.signs.insertion import INSERTS, insert, marked
 from benchmarks.signs.real import read_signs
+from harness.paths import ROOT
 from pulmo.measure.signs import Sign
 from pulmo.scan.phantom import make_phantom
 from pulmo.scan.types import Scan

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import print_table
 from benchmarks.signs.insertion import INSERTS, WHOLE_CHEST, Insert, Inserted, insert
 from benchmarks.signs.real import copied, read_signs
+from harness.paths import DATA
 from pulmo.measure.signs import NAMES, Inspection, Sign
 from pulmo.measure.signs.chest import Chest
 from pulmo.scan.reading import read_scan

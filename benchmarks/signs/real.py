@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import print_table
+from harness.paths import DATA
 from pulmo.errors import InputError
 from pulmo.measure.signs import NAMES, Inspection, Sign, inspect, signs
 from pulmo.measure.volumes import measure

@@ -5,9 +5,10 @@ import tracemalloc
 
 import numpy as np
 
-from benchmarks.common import DATA, print_table, python_s, seconds
+from benchmarks.common import print_table, python_s, seconds
 from benchmarks.signs.real import copied
 from benchmarks.speed import STUDY, python
+from harness.paths import DATA
 from pulmo.measure.signs import inspect, signs
 from pulmo.measure.volumes import measure
 from pulmo.scan.reading import read_scan

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import print_table
+from harness.paths import DATA
 from pulmo.swarm import particle_search, whale_search
 
 DIMENSIONS, RUNS = 30, 30

@@ -10,8 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from benchmarks.common import DATA, ROOT, mean_with_interval, print_table
+from benchmarks.common import mean_with_interval, print_table
 from benchmarks.swarm.tables import NAMES, folds, load
+from harness.paths import DATA, ROOT
 from pulmo.swarm import WhaleFeatureSelector
 
 SEEDS = range(10)

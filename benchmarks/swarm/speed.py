@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 import sklearn
 
-from benchmarks.common import ROOT, print_table
+from benchmarks.common import print_table
 from benchmarks.swarm.tables import CLASSIFIERS, NAMES, folds, load
+from harness.paths import ROOT
 from pulmo.swarm import SwarmSVC, WhaleFeatureSelector
 
 TARGETS = {"naive Bayes": 100, "LDA": 50, "5-NN": 10, "SVM": 5, "SVM tuning": 5}

@@ -7,7 +7,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from benchmarks.common import DATA
+from harness.paths import DATA
 
 NAMES = sorted(path.stem for path in (DATA / "uci").glob("*.csv"))
 CLASSIFIERS = {

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pulmo.scan.types import LabelMap, Scan
     from pulmo.stored import load_result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["Analysis", "InputError", "LabelMap", "Scan", "analyze", "compare", "load_result", "read_scan", "save"]
 
 _HOMES = {

@@ -7,9 +7,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from harness.builders import contents, dicom_series, pulmo, write_dicom, write_nifti
 from pulmo.cli import app
 from pulmo.segment import cnn
-from tests.builders import contents, dicom_series, pulmo, write_dicom, write_nifti
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from harness.builders import pulmo, write_nifti
 from pulmo import analyze, save
 from pulmo.learn.pipelines import fit
 from pulmo.scan.phantom import make_phantom
-from tests.builders import pulmo, write_nifti
 
 
 def test_the_masks_of_analyze_are_scored_against_the_phantoms_own(tmp_path):

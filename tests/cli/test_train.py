@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from harness.builders import contents
 from pulmo.cli import app
+from pulmo.datasets import scans
 from pulmo.diagnose.features import recipe
 from pulmo.errors import InputError
-from pulmo.evaluate import scans
 from pulmo.learn.model import Model
-from tests.builders import contents
 
 QUICK = ("--method", "logistic", "--no-compare", "--folds", "3")
 HOSTILE = "=<script>&"

@@ -6,15 +6,6 @@ from pulmo.clinical.patients import read_patients
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def save(text, name="table.csv"):
-        (tmp_path / name).write_bytes(text.encode())
-        return tmp_path / name
-
-    return save
-
-
-@pytest.fixture
 def read(saved):
     """A patient table from CSV text."""
     return lambda text, **options: read_patients(saved(text), **options)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness.builders import pulmo, windowed, write_nifti
 from pulmo import InputError, Scan, analyze, read_scan
 from pulmo.diagnose.features import features
 from pulmo.diagnose.opinion import load_classifier
 from pulmo.scan.types import Masks
-from tests.builders import pulmo, windowed, write_nifti
 
 
 def test_nothing_outside_the_lungs_reaches_the_features(analysis):

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from pulmo.evaluate.metrics import Truth, auc, score
+from pulmo.evaluate.metrics import Truth, score
 from pulmo.evaluate.permutation import shuffle_and_refit, shuffle_predictions
 from pulmo.evaluate.shortcuts import check_shortcut
 from pulmo.learn.folds import group_folds
 from pulmo.learn.model import softmax
+from pulmo.stats import auc
 
 
 def predictions(n_classes, n_rows=150, seed=0, skill=1.0):

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pulmo.datasets.dataset import Dataset
 from pulmo.errors import InputError
-from pulmo.evaluate.dataset import Dataset
 from pulmo.evaluate.training import assess, train
 
 NINE = ["healthy", "COVID-19", "pneumonia", "cancer", "COPD", "pneumothorax", "oedema", "embolism", "asthma"]

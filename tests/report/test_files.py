@@ -9,11 +9,11 @@ import pytest
 import SimpleITK
 from PIL import Image
 
+from harness.builders import contents, dicom_series, windowed, write_dicom
 from pulmo import Scan, analyze, save
 from pulmo.measure.signs import overrule
 from pulmo.report.wording import headline
 from pulmo.result import Result
-from tests.builders import contents, dicom_series, windowed, write_dicom
 
 
 @pytest.fixture(scope="module")

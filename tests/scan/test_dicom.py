@@ -7,9 +7,9 @@ import SimpleITK
 from pydicom import Dataset, uid
 from pydicom.fileset import FileSet
 
+from harness.builders import dicom_series, dicom_slice, write_dicom
 from pulmo import InputError, Scan, read_scan
 from pulmo.scan.geometry import LPS_TO_RAS
-from tests.builders import dicom_series, dicom_slice, write_dicom
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 import SimpleITK
 from PIL import Image
 
+from harness.builders import windowed, write_nifti
 from pulmo import InputError, read_scan
 from pulmo.scan import files
-from tests.builders import windowed, write_nifti
 
 
 @pytest.mark.parametrize("name", ["ct.nii", "ct.nii.gz", "CT.NII.GZ", "ct.nrrd", "ct.nhdr"])

@@ -6,8 +6,8 @@ import pydicom
 import pytest
 from PIL import Image
 
+from harness.builders import windowed
 from pulmo import InputError, Scan, analyze, read_scan
-from tests.builders import windowed
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import DATA
+from harness.paths import DATA
 from pulmo.clinical.quantities import QUANTITIES
 
 TABLES = DATA / "tables"

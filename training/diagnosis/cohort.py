@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from benchmarks.common import DATA, ROOT
+from harness.paths import DATA, ROOT
 from pulmo import read_scan
 from pulmo.analysis import examine
 from pulmo.diagnose.features import features, recipe

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from benchmarks.segmentation import TRUE_LESION
 from pulmo.segment.hopfield.cells import WINDOW_PX, encode, windows
 from pulmo.segment.hopfield.lesions import has_lung, window_sums
 from pulmo.segment.hopfield.model import Diagnosis, Kind, Model, Pattern, as_digits
@@ -16,6 +15,7 @@ from pulmo.segment.hopfield.network import Network
 from pulmo.segment.hopfield.pieces import disc
 from training.hopfield.settings import CLASS_WEIGHT, SIRM_WEIGHT, group
 from training.hopfield.slices import Framed
+from training.segmentation.cases import TRUE_LESION
 
 SLOTS: dict[Diagnosis, tuple[Kind, ...]] = {
     "covid19": ("healthy", *["ground glass"] * 3, "crazy paving", *["consolidation"] * 2),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import DATA
+from harness.paths import DATA
 from pulmo import read_scan
 from pulmo.diagnose.hopfield_call import burden, mixture
 from pulmo.scan.greys import approximate_hu

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
 
-from benchmarks.segmentation import TRUE_LESION, TRUE_LUNG
 from pulmo.evaluate.overlap import dice
 from pulmo.scan.geometry import bounds
 from pulmo.scan.types import Lesion
@@ -14,6 +13,7 @@ from pulmo.segment.hopfield.locating import SHAPE_PX, shape_cells
 from pulmo.segment.hopfield.lungs import find_lungs
 from pulmo.segment.hopfield.model import Model, Pattern, as_digits
 from training.hopfield.slices import Framed, Stack
+from training.segmentation.cases import TRUE_LESION, TRUE_LUNG
 
 DEGREES = (2, 3, 4, 6)
 THRESHOLDS_HU = ((90, 110, 130, 150, 170), (-640, -600, -560), (-500, -440, -380, -300))

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.segmentation import TRUE_LESION, cases
 from pulmo.segment.hopfield.filtering import Frames, as_greys, frames
 from pulmo.segment.hopfield.lungs import find_lungs, resized
 from pulmo.segment.hopfield.model import Model
+from training.segmentation.cases import TRUE_LESION, cases
 
 
 class Stack(NamedTuple):

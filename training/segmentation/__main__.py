@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import torch
 
-from benchmarks.common import ROOT
+from harness.paths import ROOT
 from training.segmentation.dataset import training_slices
 from training.segmentation.export import export
 from training.segmentation.fit import fit

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchmarks.common import DATA
+from harness.paths import DATA
 from pulmo.scan.greys import approximate_hu
 from pulmo.segment.framing import Box, Channel, lung_box
 

@@ -28,7 +28,7 @@ def batch(
     prior: Annotated[list[str] | None, Option(metavar="CLASS=SHARE", help="Such as covid19=0.05.")] = None,
 ) -> None:
     """Analyse every study in an archive into one ranked table. Run it again to carry on or update."""
-    from pulmo.service.executors import open_executor
+    from pulmo.executors import open_executor
 
     workers = workers or thread_count()
     threads = max(1, thread_count() // workers)
@@ -37,9 +37,9 @@ def batch(
             open_executor(scheduler, workers=workers, threads=threads, time_limit_s=time_limit) as executor,
             long_progress() as show,
         ):
-            from pulmo.service.batch.job import Method
-            from pulmo.service.batch.output import PAGE, TABLE
-            from pulmo.service.batch.run import run_batch
+            from pulmo.batch.job import Method
+            from pulmo.batch.output import PAGE, TABLE
+            from pulmo.batch.run import run_batch
 
             if scheduler:
                 say(f"Running on {executor}", to_stderr=True)

@@ -54,8 +54,8 @@ def _model(
     show: Callable[[str], object],
 ) -> Iterable[str]:
     from pulmo.clinical.features import KIND
+    from pulmo.datasets.tables import table_dataset_for
     from pulmo.evaluate import files, summary, training
-    from pulmo.evaluate.tables import table_dataset_for
     from pulmo.learn.model import Model
 
     if file and (model := Model.load(file)).kind == KIND:

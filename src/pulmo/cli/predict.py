@@ -35,8 +35,8 @@ def predict(
     from pulmo.clinical import death, features
     from pulmo.clinical.estimates import bundled
     from pulmo.clinical.patients import read_patients
-    from pulmo.clinical.predictions import as_csv
     from pulmo.learn.model import Model
+    from pulmo.tables.writing import as_csv
 
     require_new_file(out, table, model)
     if out.suffix.lower() in (".xlsx", ".xls", ".json", ".tsv", ".pulmo"):
@@ -86,7 +86,7 @@ def _bundled(patients: "Patients", model: "Model") -> tuple["Table", list[str]]:
 
 def _own(patients: "Patients", model: "Model", ct: Path | None) -> tuple["Table", list[str]]:
     from pulmo.clinical.predictions import own_predictions
-    from pulmo.evaluate.measurements import ct_features
+    from pulmo.datasets.measurements import ct_features
 
     predictions, lacking = own_predictions(patients, model, ct_features(ct, patients.ids) if ct else {})
     outcome = model.notes.get("outcome", "its outcome")

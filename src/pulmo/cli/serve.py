@@ -30,11 +30,11 @@ def serve(
     keep_free: Annotated[float, Option(min=0, metavar="MB", help="Disk space below which studies are refused.")] = 500,
 ) -> None:
     """Run the triage worklist: web pages, an HTTP API and, if configured, a DICOM node."""
-    from pulmo.service.address import Address
+    from pulmo.worklist.address import Address
 
     address = Address(host, port, url, tls_cert, tls_key, proxy)
 
-    from pulmo.service.server import Settings, run
+    from pulmo.worklist.server import Settings, run
 
     os.umask(0o077)
     settings = Settings(

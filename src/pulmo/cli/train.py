@@ -13,7 +13,7 @@ from pulmo.cli.terminal import progress, say
 from pulmo.errors import InputError
 
 if TYPE_CHECKING:
-    from pulmo.evaluate.dataset import Dataset
+    from pulmo.datasets.dataset import Dataset
 
 CACHE = "cache"
 LOG_EVERY_S = 5
@@ -53,10 +53,10 @@ def train(
     ct: Ct = None,
 ) -> None:
     """Train a model on your own scans or patient table, and evaluate it."""
+    from pulmo.datasets.cases import is_manifest
+    from pulmo.datasets.tables import Choices, table_datasets
     from pulmo.evaluate import files, training
-    from pulmo.evaluate.cases import is_manifest
     from pulmo.evaluate.summary import findings, summary
-    from pulmo.evaluate.tables import Choices, table_datasets
 
     training.require_method(method)
     files.require_free(out, "train", [source])
@@ -110,8 +110,8 @@ def read_scans(
     check: Callable[[Path, list[str]], object],
 ) -> "Dataset":
     """`check` sees the cases' classes before any time is spent on the scans."""
-    from pulmo.evaluate.cases import find_cases
-    from pulmo.evaluate.scans import scan_dataset
+    from pulmo.datasets.cases import find_cases
+    from pulmo.datasets.scans import scan_dataset
     from pulmo.writing import require_writable
 
     cache = cache or out / CACHE

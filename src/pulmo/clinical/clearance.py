@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulmo.clinical import cells
-from pulmo.clinical.cells import Values
 from pulmo.clinical.estimates import ADULT_YEARS, Texts, bundled, chance, log_odds, reasons, unless
 from pulmo.clinical.headers import key
 from pulmo.clinical.patients import Patients
 from pulmo.learn.model import Model
+from pulmo.tables import cells
+from pulmo.tables.cells import Values
 
 KIND = "clearance/1"
 MODEL = "clearance.pulmo"

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pulmo.clinical import cells, units
-from pulmo.clinical.cells import Numbers, Values
-from pulmo.clinical.grid import Grid
+from pulmo.clinical import units
 from pulmo.clinical.headers import Meaning, key
 from pulmo.clinical.quantities import CODED, QUANTITIES, WHITE_CELLS
 from pulmo.errors import InputError
+from pulmo.tables import cells
+from pulmo.tables.cells import Numbers, Values
+from pulmo.tables.grid import Grid
 
 _AGE = re.compile(r"(\d+(?:\.\d+)?) ?(?:(y|yo|yrs?|years?|\+)|(m|mo|months?)|(w|weeks?)|(d|days?))(?: old)?")
 _AGE_BAND = re.compile(r"[(\[]?(\d\d) ?(?:-|–|to|,) ?(\d{2,3})[)\]]?")  # noqa: RUF001

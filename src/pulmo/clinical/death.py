@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pulmo.clinical import gaps
-from pulmo.clinical.cells import Values
 from pulmo.clinical.estimates import (
     ADULT_YEARS,
     Z_95,
@@ -23,6 +22,7 @@ from pulmo.clinical.patients import Patients
 from pulmo.clinical.quantities import QUANTITIES
 from pulmo.learn.member import standardise
 from pulmo.learn.model import Model
+from pulmo.tables.cells import Values
 
 KIND = "death/1"
 MODEL = "death.pulmo"

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pulmo import models
-from pulmo.clinical.cells import Values
 from pulmo.learn.model import Model
+from pulmo.tables.cells import Values
 
 ADULT_YEARS = 18
 Z_95 = 1.96

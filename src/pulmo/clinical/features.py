@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pulmo.clinical import cells
-from pulmo.clinical.cells import Values
 from pulmo.clinical.patients import Patients
 from pulmo.clinical.quantities import CODED, QUANTITIES
+from pulmo.tables import cells
+from pulmo.tables.cells import Values
 
 KIND = "table/1"
 MAX_LEVELS = 30  # a column of more different words is free text

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulmo.clinical.cells import Values
 from pulmo.clinical.estimates import ADULT_YEARS, Columns, Texts, reasons, unless
 from pulmo.clinical.patients import Patients
+from pulmo.tables.cells import Values
 
 # For each item: the values from which a higher band starts, and each band's points.
 ITEMS = {

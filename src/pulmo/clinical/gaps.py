@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pulmo.clinical.cells import Values
+from pulmo.tables.cells import Values
 
 
 class Completed(NamedTuple):

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pulmo.clinical import cells
-from pulmo.clinical.cells import Values
 from pulmo.clinical.columns import Column, ColumnReader
-from pulmo.clinical.grid import Grid, read_grid
 from pulmo.clinical.headers import Meaning, meaning
 from pulmo.clinical.quantities import CODED, QUANTITIES, SIGNS, TEXTS, WHITE_CELLS
 from pulmo.errors import InputError
+from pulmo.tables import cells
+from pulmo.tables.cells import Values
+from pulmo.tables.grid import Grid, read_grid
 
 _DISPENSABLE = ("sex", "comorbidities")  # often coded or listed in a hospital's own way, and no reason to refuse
 

@@ -1,13 +1,11 @@
 """The table that `pulmo predict` writes: a row for each row read, with a reason wherever a number is missing."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
 from pulmo.clinical import blood, death, four_c
-from pulmo.clinical.cells import Values
 from pulmo.clinical.clearance import NO_DRUG, clearance
 from pulmo.clinical.estimates import Texts, chance, reasons, unless
 from pulmo.clinical.features import named_features
@@ -15,11 +13,10 @@ from pulmo.clinical.headers import meaning
 from pulmo.clinical.patients import Patients
 from pulmo.errors import InputError
 from pulmo.learn.model import Model
+from pulmo.tables.cells import Values
 
 N_FACTORS = 3
 _STEPS = 10_000  # probabilities have four decimals
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_FORMULA_STARTS = frozenset("=+-@\t\r")
 _BASES = np.array(["blood count", "blood count and chemistry"], object)
 _SCORES = np.array([*map(str, range(len(four_c.MORTALITY_PERCENT))), ""], object)
 
@@ -74,24 +71,6 @@ def own_predictions(table: Patients, model: Model, extra: Mapping[str, Values]) 
         chances = {model.notes.get("outcome", event) if event == "yes" else event: chances[event]}
     columns = {f"p_{name}": _probabilities(unless(reason, each)) for name, each in chances.items()}
     return _identity(table) | columns | {"reason": reason, "problems": _problems(table)}, lacking
-
-
-def as_csv(table: Table) -> bytes:
-    """Faster than the `csv` module, since numbers need no check and a column's repeated texts are quoted once."""
-    columns = [
-        _quoted([name]) + (list(cells) if name.startswith(("p_", "gain_")) else _quoted(list(cells)))
-        for name, cells in table.items()
-    ]
-    return "\r\n".join([*map(",".join, zip(*columns, strict=True)), ""]).encode(errors="replace")
-
-
-def _quoted(cells: list[str]) -> list[str]:
-    """An apostrophe keeps a spreadsheet from running a text as a formula."""
-    distinct = set(cells)
-    changed = {cell: f"'{cell}" for cell in distinct if cell[:1] in _FORMULA_STARTS}
-    for cell in filter(_NEEDS_QUOTES.search, distinct):
-        changed[cell] = '"' + changed.get(cell, cell).replace('"', '""') + '"'
-    return list(map(changed.get, cells, cells)) if changed else cells
 
 
 def _identity(table: Patients) -> Table:

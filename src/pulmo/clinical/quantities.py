@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pulmo.clinical.cells import YES_NO, Values, codes
+from pulmo.tables.cells import YES_NO, Values, codes
 
 Conversion = float | Callable[[Values], Values]
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pulmo.clinical import cells, death
-from pulmo.clinical.cells import Values
+from pulmo.clinical import death
 from pulmo.clinical.estimates import bundled, chance, fit_logistic
 from pulmo.clinical.headers import key
 from pulmo.clinical.patients import Patients
 from pulmo.errors import InputError
 from pulmo.learn.model import Model
+from pulmo.tables import cells
+from pulmo.tables.cells import Values
 
 MIN_EACH = 10  # deaths, and survivors
 N_FOLDS = 10

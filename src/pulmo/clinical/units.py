@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pulmo.clinical.cells import Values
 from pulmo.clinical.quantities import QUANTITIES, Quantity
+from pulmo.tables.cells import Values
 
 
 def spelled(unit: str) -> str:

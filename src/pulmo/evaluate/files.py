@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pulmo.clinical.predictions import as_csv
 from pulmo.errors import InputError
 from pulmo.learn.archive import FILE_NAME as MODEL
 from pulmo.report.pages import render
+from pulmo.tables.writing import as_csv
 from pulmo.writing import require_writable, write_files
 
 if TYPE_CHECKING:

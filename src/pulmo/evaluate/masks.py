@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
+from pulmo.datasets.dataset import Remark
 from pulmo.errors import InputError, refusing_damage
-from pulmo.evaluate.dataset import Remark
 from pulmo.evaluate.metrics import Estimate, Truth, estimate
 from pulmo.evaluate.overlap import dice, hausdorff_95
 from pulmo.record import Record, Rounded

@@ -1,19 +1,17 @@
 """How good predictions are, with 95% intervals from resampling patients."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pulmo.record import Record, Rounded
+from pulmo.stats import Statistic, auc_statistic, share
 
 N_RESAMPLES = 1000
 N_BINS = 10
 CELLS_AT_ONCE = 2**21
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-
-Statistic = Callable[[np.ndarray], np.ndarray]  # from weights of shape (resamples, rows) to a figure for each
 
 
 class Estimate(Record):
@@ -102,8 +100,8 @@ class Truth:
     def aucs(self, probabilities: np.ndarray) -> np.ndarray:
         """Shape (resamples, classes)."""
         if len(self.classes) == 2:
-            return np.tile(self.resampled(_auc_statistic(probabilities[:, 1], self.labels == 1))[:, None], 2)
-        statistics = (_auc_statistic(scores, self.labels == label) for label, scores in enumerate(probabilities.T))
+            return np.tile(self.resampled(auc_statistic(probabilities[:, 1], self.labels == 1))[:, None], 2)
+        statistics = (auc_statistic(scores, self.labels == label) for label, scores in enumerate(probabilities.T))
         return np.column_stack([self.resampled(statistic) for statistic in statistics])
 
     def confusions(self, called: np.ndarray) -> np.ndarray:
@@ -112,11 +110,6 @@ class Truth:
         cells = self.labels * n_classes + called
         counts = self.resampled(lambda weights: np.array([np.bincount(cells, row, n_classes**2) for row in weights]))
         return counts.reshape(-1, n_classes, n_classes)
-
-
-def auc(scores: np.ndarray, positive: np.ndarray) -> float:
-    """The chance that a positive outranks a negative, ties counting half; NaN without both."""
-    return float(_auc_statistic(scores, positive)(np.ones((1, len(scores))))[0])
 
 
 def estimate(resampled: np.ndarray, n_patients: int) -> Estimate | None:
@@ -140,8 +133,8 @@ def score(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_ris
     aucs, confusions = truth.aucs(probabilities), truth.confusions(called)
     hits, actual, claimed = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2), confusions.sum(axis=1)
     others = actual.sum(axis=1, keepdims=True) - actual
-    sensitivity, specificity = _share(hits, actual), _share(others - claimed + hits, others)
-    precision, f_score = _share(hits, claimed), _share(2 * hits, actual + claimed)
+    sensitivity, specificity = share(hits, actual), share(others - claimed + hits, others)
+    precision, f_score = share(hits, claimed), share(2 * hits, actual + claimed)
     classes = []
     for label, name in enumerate(truth.classes):
         positive, chances = truth.labels == label, probabilities[:, label]
@@ -185,22 +178,6 @@ def _summary(truth: Truth, chances: np.ndarray, aucs: np.ndarray, confusions: np
 def _weights(truth: Truth, is_risk: bool) -> np.ndarray:
     weights = np.ones(len(truth.labels)) if is_risk else 1 / np.bincount(truth.labels)[truth.labels]
     return weights / weights.sum()
-
-
-def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
-
-
-def _auc_statistic(scores: np.ndarray, positive: np.ndarray) -> Statistic:
-    negatives = np.flatnonzero(~positive)[np.argsort(scores[~positive])]
-    below, up_to = (np.searchsorted(scores[negatives], scores[positive], side) for side in ("left", "right"))
-
-    def statistic(weights: np.ndarray) -> np.ndarray:
-        passed = np.pad(weights[:, negatives].cumsum(axis=1), ((0, 0), (1, 0)))
-        wins = (weights[:, positive] * (passed[:, below] + passed[:, up_to])).sum(axis=1) / 2
-        return _share(wins, weights[:, positive].sum(axis=1) * passed[:, -1])
-
-    return statistic
 
 
 def _roc(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, float]]:

@@ -5,7 +5,7 @@ from scipy.stats import mannwhitneyu
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
-from pulmo.evaluate.dataset import Columns
+from pulmo.datasets.dataset import Columns
 from pulmo.evaluate.metrics import Estimate, Truth, estimate
 from pulmo.learn.folds import Split
 from pulmo.learn.forms import filled

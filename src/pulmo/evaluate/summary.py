@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pulmo.evaluate.dataset import Remark
+from pulmo.datasets.dataset import Remark
 
 if TYPE_CHECKING:
     from pulmo.evaluate.masks import MaskEvaluation

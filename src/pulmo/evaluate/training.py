@@ -11,8 +11,8 @@ import numpy as np
 
 import pulmo
 from pulmo.clinical.headers import key
+from pulmo.datasets.dataset import Dataset, Remark, patient_numbers
 from pulmo.errors import InputError
-from pulmo.evaluate.dataset import Dataset, Remark, patient_numbers
 from pulmo.evaluate.metrics import Scores, Summary, Truth, score, summarise
 from pulmo.evaluate.permutation import Permutation, shuffle_and_refit, shuffle_predictions
 from pulmo.evaluate.shortcuts import Shortcut, check_shortcut

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from pulmo.evaluate.dataset import Columns, Dataset
+from pulmo.datasets.dataset import Columns, Dataset
 from pulmo.learn.folds import Split
 from pulmo.learn.model import Model
 from pulmo.learn.pipelines import Trainer

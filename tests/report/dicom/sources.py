@@ -8,12 +8,12 @@ import numpy as np
 import pydicom
 from pydicom import uid
 
+from harness.builders import dicom_series, dicom_slice, write_dicom
 from pulmo.measure.volumes import measure
 from pulmo.report.dicom.filing import dataset
 from pulmo.scan.phantom import PNEUMONIA, Patch, make_phantom
 from pulmo.scan.reading import read_scan
 from pulmo.scan.types import LabelMap, Lesion, Masks, Side
-from tests.builders import dicom_series, dicom_slice, write_dicom
 
 CHEST, MASKS = make_phantom([*PNEUMONIA, Patch(Lesion.CRAZY_PAVING, (60, 40, 60), 30)], slices=30, size_px=192)
 PIXEL_MM, STEP_MM = CHEST.spacing.row_mm, 10

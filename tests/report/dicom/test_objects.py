@@ -10,12 +10,12 @@ import pytest
 from pydicom.sr.codedict import codes
 
 import pulmo
+from harness import builders
 from pulmo.report import wording
 from pulmo.report.dicom.objects import dicom_files
 from pulmo.report.dicom.text import font, wrapped
 from pulmo.report.files import DICOM_FOLDER
 from pulmo.scan.types import Lesion
-from tests import builders
 from tests.report.dicom.sources import CHEST, MASKS, TAGS, analysed, errors_in, plain
 
 

@@ -5,10 +5,10 @@ import pydicom
 import pytest
 
 import pulmo
+from harness.builders import dicom_series, write_dicom
 from pulmo.report.files import DICOM_FOLDER
 from pulmo.scan.dicom.frames import decode, read_frames
 from pulmo.scan.geometry import LPS_TO_RAS
-from tests.builders import dicom_series, write_dicom
 from tests.report.dicom import sources
 from tests.report.dicom.sources import CHEST, MASKS, TAGS, analysed, errors_in
 

@@ -4,7 +4,7 @@ import pydicom
 import pytest
 from sklearn.datasets import load_sample_images
 
-from benchmarks.segmentation import cases, score
+from benchmarks.segmentation import score
 from pulmo import InputError, Scan, read_scan
 from pulmo.evaluate.overlap import dice
 from pulmo.scan.phantom import make_phantom
@@ -12,6 +12,7 @@ from pulmo.scan.types import Lesion, Side
 from pulmo.segment.hopfield import NOT_ASSESSED, detect
 from pulmo.segment.hopfield.model import bundled
 from pulmo.segment.plausibility import assess
+from training.segmentation.cases import cases
 from training.segmentation.dataset import HELD_OUT, read_index
 
 

@@ -1,0 +1,1 @@
+"""What training, benchmarks and tests share: where the data is, built inputs, and running servers."""

@@ -1,0 +1,1 @@
+"""Labelled scans or patient tables as rows of features, for training and scoring."""

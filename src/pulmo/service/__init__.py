@@ -1,1 +1,0 @@
-"""Long-running work: batch runs, the server and the DICOM node."""

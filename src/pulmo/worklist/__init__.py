@@ -1,0 +1,1 @@
+"""The triage worklist: its store and queue, web pages, HTTP API and DICOM node."""

@@ -1,0 +1,34 @@
+"""A study's place on the worklist, and the reason for it.
+
+Each study gets a time by which it should be read: the worse it looks, the sooner after its arrival. The list is in
+the order of those times, so a mild study is overtaken only for so long, and no rank changes as the clock runs.
+"""
+
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from pulmo.ranking import UNSURE_WAIT_S, urgency
+from pulmo.result import Result
+from pulmo.worklist.schema import Band, readings, studies
+
+
+def place(db: Connection, study_id: int, **changes: Any) -> None:
+    """Stores changes to a study, and ranks it anew."""
+    study = db.execute(studies.select().where(studies.c.id == study_id)).one()._asdict() | changes
+    reading = db.execute(select(readings.c.result, readings.c.outcome).where(readings.c.study_id == study_id)).first()
+    band, wait_s = Band.ROUTINE, float(UNSURE_WAIT_S)
+    if reading:
+        result = Result.model_validate_json(reading.result)
+        own = urgency(result, reading.outcome["lacks"])
+        band, wait_s = (Band.URGENT, 0) if own.is_urgent else (Band.ROUTINE, own.wait_s)
+        changes |= {"label": result.diagnosis.label, "covid_probability": own.covid_probability, "reason": own.reason}
+        changes |= {"involvement_percent": result.involvement.percent, "grade": result.severity.grade}
+    if study["problem"]:
+        band, wait_s = min(band, Band.ATTENTION), 0
+    rank = read_by = study["received_at"] + wait_s
+    if study["reviewed_at"]:
+        band, rank = Band.READ, -study["reviewed_at"]
+    db.execute(
+        studies.update().where(studies.c.id == study_id).values(band=band, rank=rank, read_by=read_by, **changes)
+    )
