@@ -5,47 +5,28 @@ import sys
 
 import nibabel
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, uid
 
-AXIAL = (1, 0, 0, 0, 1, 0)
-
-
-def dicom_slice(hu, position, *, pixel_mm=1.0, orientation=AXIAL, slope=1, intercept=-1024, **tags):
-    dataset = Dataset()
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    dataset.update(
-        {
-            "SOPClassUID": uid.CTImageStorage,
-            "SOPInstanceUID": uid.generate_uid(),
-            "StudyInstanceUID": "1.2.3",
-            "SeriesInstanceUID": f"1.2.3.{tags.get('SeriesNumber', 2)}",
-            "SeriesNumber": 2,
-            "Modality": "CT",
-            "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
-            "PatientID": "P1",
-            "PatientName": "Testname^Testgiven",
-            "PatientBirthDate": "19510723",
-            "ImagePositionPatient": [round(float(each), 4) for each in position],
-            "ImageOrientationPatient": [round(float(each), 6) for each in orientation],
-            "PixelSpacing": [round(pixel_mm, 6)] * 2,
-            "RescaleSlope": slope,
-            "RescaleIntercept": intercept,
-        }
-        | tags
-    )
-    stored = np.rint((hu - intercept) / slope).astype(np.int16)
-    dataset.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
-    return dataset
+from pulmo.scan.dicom.synthetic import ct_image, ct_series
 
 
-def dicom_series(scan, **tags):
-    """A supine, head-first series of the scan, from the feet up."""
-    spacing = scan.spacing
-    return [
-        dicom_slice(plane, (0, 0, z), pixel_mm=spacing.row_mm, InstanceNumber=number, **tags)
-        for number, (plane, z) in enumerate(zip(scan.axial, spacing.positions_mm, strict=True), 1)
-    ]
+def dicom_slice(hu, position, **options):
+    return ct_image(hu, position, **_with_test_patient(options))
+
+
+def dicom_series(scan, **options):
+    return ct_series(scan, **_with_test_patient(options))
+
+
+def _with_test_patient(tags):
+    return {
+        "StudyInstanceUID": "1.2.3",
+        "SeriesInstanceUID": f"1.2.3.{tags.get('SeriesNumber', 2)}",
+        "SeriesNumber": 2,
+        "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
+        "PatientID": "P1",
+        "PatientName": "Testname^Testgiven",
+        "PatientBirthDate": "19510723",
+    } | tags
 
 
 def write_dicom(folder, datasets, prefix="IM"):

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.uid import generate_uid
 from sqlalchemy import select
 
+from pulmo.scan.dicom.synthetic import ct_series
 from pulmo.scan.phantom import PNEUMONIA, Patch, make_phantom
-from pulmo.scan.types import Lesion, Masks, Scan, Side
+from pulmo.scan.types import Lesion, Scan, Side
 from pulmo.worklist.intake import admit, identify
 from pulmo.worklist.ranking import place
 from pulmo.worklist.schema import State, studies
@@ -27,7 +29,7 @@ class Case(NamedTuple):
     patient: str
     patches: Sequence[Patch]
     minutes_ago: int
-    quirk: str = ""
+    abnormality: str = ""
 
 
 def _grown(factor: float) -> list[Patch]:
@@ -55,10 +57,10 @@ def fill(store: Store, cases: Sequence[Case] = CASES, slices: int = 60, size_px:
             return
     for seed, case in enumerate(cases):
         scan, masks = make_phantom(case.patches, slices=slices, size_px=size_px, seed=seed)
-        if case.quirk == "pneumothorax":
-            _deflate(scan, masks)
-        elif case.quirk:
-            scan.axial[masks.lungs > 0] = 40
+        if case.abnormality == "pneumothorax":
+            scan = _with_axial(scan, _with_pneumothorax(scan, masks.lungs))
+        elif case.abnormality == "no lungs":
+            scan = _with_axial(scan, np.where(masks.lungs > 0, 40, scan.axial))
         when = datetime.now() - timedelta(minutes=case.minutes_ago + 3)
         tags = {"PatientName": f"Synthetic^{case.patient}", "PatientID": f"DEMO-{case.patient[0]}"}
         tags |= {"StudyDate": f"{when:%Y%m%d}", "StudyTime": f"{when:%H%M%S}", "AccessionNumber": f"SYN{seed + 1:04}"}
@@ -88,33 +90,27 @@ def _is_pending(store: Store, study_id: int) -> bool:
 
 def as_dicom(scan: Scan, **tags: str) -> Iterator[bytes]:
     """A phantom as the files of one new study."""
-    assert scan.spacing
-    study, series, frame = (uid.generate_uid() for _ in range(3))
-    for number, (plane, height_mm) in enumerate(zip(scan.axial, scan.spacing.positions_mm, strict=True), 1):
-        image = Dataset()
-        image.file_meta = FileMetaDataset()
-        image.SOPClassUID, image.Modality, image.ImageType = uid.CTImageStorage, "CT", ["DERIVED", "PRIMARY", "AXIAL"]
-        image.StudyInstanceUID, image.SeriesInstanceUID, image.FrameOfReferenceUID = study, series, frame
-        image.StudyDescription, image.SeriesNumber, image.InstanceNumber = "Synthetic chest CT", 1, number
-        image.ImagePositionPatient, image.ImageOrientationPatient = [0, 0, f"{height_mm:.3f}"], [1, 0, 0, 0, 1, 0]
-        image.PixelSpacing = [f"{scan.spacing.row_mm:.5f}", f"{scan.spacing.column_mm:.5f}"]
-        image.RescaleSlope, image.RescaleIntercept = 1, 0
-        for keyword, value in tags.items():
-            setattr(image, keyword, value)
-        image.set_pixel_data(np.ascontiguousarray(plane), "MONOCHROME2", 16)
+    study = {keyword: generate_uid() for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")}
+    series = {"StudyDescription": "Synthetic chest CT", "SeriesNumber": 1, "ImageType": ["DERIVED", "PRIMARY", "AXIAL"]}
+    for image in ct_series(scan, **study | series | tags):
         image.save_as(packed := io.BytesIO(), enforce_file_format=True)
         yield packed.getvalue()
 
 
-def _deflate(scan: Scan, masks: Masks) -> None:
-    """Puts air between the right lung and the front of the chest, behind a thin pleural line."""
+def _with_axial(scan: Scan, axial: NDArray) -> Scan:
+    return replace(scan, hu=scan.orientation.from_axial(axial))
+
+
+def _with_pneumothorax(scan: Scan, sides: NDArray) -> NDArray:
+    """The axial slices with air between the right lung and the front of the chest, behind a thin pleural line."""
     assert scan.spacing
     pixel_mm, heights_mm = scan.spacing.row_mm, scan.spacing.positions_mm
-    rng = np.random.default_rng(0)
-    for plane, lungs, height_mm in zip(scan.axial, masks.lungs, heights_mm - heights_mm.mean(), strict=True):
+    axial, rng = scan.axial.copy(), np.random.default_rng(0)
+    for plane, lungs, height_mm in zip(axial, sides, heights_mm - heights_mm.mean(), strict=True):
         y, x = (np.indices(plane.shape) - len(plane) / 2) * pixel_mm
         outside_mm = np.hypot(np.hypot(y - 45, x + 40), 0.5 * (height_mm + 10)) - 92
         right: NDArray[np.bool_] = cv2.erode((lungs == Side.RIGHT).view(np.uint8), np.ones((2, 2), np.uint8)) > 0
         plane[right & (np.abs(outside_mm) < 0.6 * pixel_mm)] = -600
         air = right & (outside_mm > 0.6 * pixel_mm)
         plane[air] = rng.normal(-1000, 10, air.sum())
+    return axial
