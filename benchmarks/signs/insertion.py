@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
-from pulmo.measure.signs.shapes import depth, hull
+from pulmo.morphology import depth, hull
 from pulmo.scan.types import Lesion, Masks, Scan
 
 WHOLE_CHEST = "ground_glass", "consolidation", "pleural_effusion", "bilateral", "peripheral", "multifocal", "emphysema"

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from pulmo.morphology import disc
 from pulmo.segment.hopfield.cells import WINDOW_PX, encode, windows
 from pulmo.segment.hopfield.lesions import has_lung, window_sums
 from pulmo.segment.hopfield.model import Diagnosis, Kind, Model, Pattern, as_digits
 from pulmo.segment.hopfield.network import Network
-from pulmo.segment.hopfield.pieces import disc
 from training.hopfield.settings import CLASS_WEIGHT, SIRM_WEIGHT, group
 from training.hopfield.slices import Framed
 from training.segmentation.cases import TRUE_LESION
@@ -136,5 +136,5 @@ def whole_windows(framed: Framed, model: Model) -> Iterator[Windows]:
             tests["healthy"] = (share(labels == 1) == 1) & (raised == 0) & (np.arange(raised.shape[1]) % 4 == 0)
         kinds = np.select(list(tests.values()), list(tests), "")
         chosen = (kinds != "") & (share(framed.frames.known[index]) == 1)
-        lines = window_sums(cv2.morphologyEx(cv2.blur(unfiltered, (3, 3)), cv2.MORPH_TOPHAT, disc(3)))
+        lines = window_sums(cv2.morphologyEx(cv2.blur(unfiltered, (3, 3)), cv2.MORPH_TOPHAT, disc(7)))
         yield Windows(np.full(chosen.sum(), framed.patient), windows(levels)[chosen], kinds[chosen], lines[chosen])

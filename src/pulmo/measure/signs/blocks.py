@@ -4,8 +4,8 @@ import cc3d
 import numpy as np
 
 from pulmo.measure.signs.chest import Chest
-from pulmo.measure.signs.shapes import Mask, hull, opened, shrunk
 from pulmo.measure.signs.types import Spot
+from pulmo.morphology import Mask, hull, opened, shrunk
 
 
 class Block:

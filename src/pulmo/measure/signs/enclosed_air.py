@@ -6,8 +6,8 @@ import numpy as np
 from pulmo.measure.signs.blocks import Block
 from pulmo.measure.signs.chest import Chest
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import Piece, disc, grown, opened, pieces, shrunk
 from pulmo.measure.signs.types import Spot
+from pulmo.morphology import Piece, disc, grown, opened, pieces, shrunk
 
 _AERATED_HU, _GAS_HU, _WALL_HU = -600, -900, -350
 _CAVITY_RADIUS_MM = (3.5, 40)  # of the gas

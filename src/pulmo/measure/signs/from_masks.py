@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import Mask, pieces, share
 from pulmo.measure.signs.types import Spot
 from pulmo.measure.slices import EMPHYSEMA_HU
+from pulmo.morphology import Mask, pieces, share
 from pulmo.scan.types import Lesion, Side
 
 EMPHYSEMA_PERCENT = 6

@@ -16,8 +16,8 @@ from pulmo.measure.signs.nets import find_nets
 from pulmo.measure.signs.nodules import find_nodules
 from pulmo.measure.signs.planes import Plane
 from pulmo.measure.signs.pneumothorax import remove_pneumothorax
-from pulmo.measure.signs.shapes import Mask, pieces
 from pulmo.measure.signs.types import Inspection, Spot
+from pulmo.morphology import Mask, pieces
 from pulmo.scan.types import OPACITIES, Lesion, Masks, Scan
 from pulmo.threads import threaded
 

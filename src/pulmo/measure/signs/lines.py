@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import Piece, disc, opened, pieces
 from pulmo.measure.signs.types import Spot
+from pulmo.morphology import Piece, disc, opened, pieces
 
 _OUTER_LUNG_MM = 30  # from the chest wall; normal vessels here are under 2.5 mm wide and fade before the pleura
 _STRIPE_CONTRAST_HU, _STRIPE_RIDGE = 250, 30

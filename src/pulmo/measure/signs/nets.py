@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import Mask, closed, grown
+from pulmo.morphology import Mask, closed, grown
 
 _LEAST_RIDGE = 25  # a line 1 mm thick and about 110 HU above its surroundings
 _ABOVE_NOISE = 2.1

@@ -8,8 +8,8 @@ import numpy as np
 
 from pulmo.measure.signs.blocks import Block
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.shapes import depth, opened_widely
 from pulmo.measure.signs.types import Spot
+from pulmo.morphology import depth, opened_widely
 
 MASS_MM = 30  # anything larger is no nodule
 

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
-from pulmo.measure.signs.shapes import Mask, closed, depth, hull, pieces
 from pulmo.measure.signs.types import Spot
+from pulmo.morphology import Mask, closed, depth, hull, pieces
 from pulmo.scan.types import Lesion, Side
 
 _MARGIN_MM = 12

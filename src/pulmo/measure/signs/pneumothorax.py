@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.measure.signs.chest import Chest
-from pulmo.measure.signs.shapes import Mask, Piece, closed, depth, disc, grown, hull, opened, pieces, shrunk
 from pulmo.measure.signs.types import Spot
+from pulmo.morphology import Mask, Piece, closed, depth, disc, grown, hull, opened, pieces, shrunk
 from pulmo.scan.geometry import bounds
 from pulmo.scan.types import Side
 from pulmo.threads import threaded

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.morphology import Mask, disc, grown, hull, inside, outlines, shrunk
 from pulmo.scan.types import Side
 from pulmo.segment.hopfield.envelopes import envelopes
-from pulmo.segment.hopfield.pieces import SQUARE, Mask, Rectangle, disc, hull, outlines
+from pulmo.segment.hopfield.pieces import SQUARE, Rectangle
 
 _SHORTEST_EDGE_PX = 20
 _BACK_SHARE = 0.15  # of a lung's depth. Its posterior edge starts where it comes this near its back, past the spine
@@ -38,11 +39,11 @@ class _Lung:
         self.side = side
         self.target = sides[box][:, ::step]
         self.mask = main[box][:, ::step].copy()
-        self.convex = hull(outlines(self.mask), self.mask.shape)
+        self.convex = hull(self.mask)
         self.gap = np.zeros_like(self.mask)
 
     def notched_edges(self) -> list[_Edge]:
-        hollows = cv2.erode(self.convex & ~self.mask, disc(_NOTCH_PX - 1))
+        hollows = shrunk(self.convex & ~self.mask, _NOTCH_PX - 1)
         back = self.mask[-max(1, round(_BACK_SHARE * len(self.mask))) :]
         reach = np.flatnonzero(back.any(axis=0))[-1] + 1
         layers = self.mask, hollows, self.gap
@@ -54,18 +55,19 @@ class _Lung:
         return edges
 
     def win_back(self) -> None:
-        gap = self.gap & cv2.dilate(self.convex, disc(_BULGE_PX))
-        notches = cv2.dilate(cv2.morphologyEx(gap, cv2.MORPH_OPEN, disc(_NOTCH_PX), borderValue=0), SQUARE) & gap
+        gap = self.gap & grown(self.convex, _BULGE_PX)
+        deep = cv2.morphologyEx(gap, cv2.MORPH_OPEN, disc(2 * _NOTCH_PX + 1), borderValue=0)
+        notches = cv2.dilate(deep, SQUARE) & gap
         for outline in outlines(notches):
-            notch = cv2.drawContours(np.zeros_like(gap), [outline], 0, 1, cv2.FILLED)
+            notch = inside([outline], gap.shape)
             if self.mask[cv2.dilate(notch, SQUARE) > notch].mean() >= _LEAST_ENCLOSED:
                 self.target[notch.view(bool) & (self.target == 0)] = self.side
 
 
 def _main_part(lung: Mask) -> Mask:
     """Without distant scraps, to which a curve would bridge across the liver or spleen."""
-    largest = max(outlines(cv2.dilate(lung, disc(_NEAR_PX))), key=cv2.contourArea)
-    return lung & cv2.drawContours(np.zeros_like(lung), [largest], 0, 1, cv2.FILLED)
+    largest = max(outlines(grown(lung, _NEAR_PX)), key=cv2.contourArea)
+    return lung & inside([largest], lung.shape)
 
 
 def fit_edges(sides: NDArray, degree: int) -> NDArray:

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.morphology import Mask, depth, hull, opened, shrunk
 from pulmo.scan.geometry import bounds
 from pulmo.segment.framing import Box
 from pulmo.segment.hopfield.cells import STEP_PX, UNKNOWN, WINDOW_PX
 from pulmo.segment.hopfield.lungs import Lungs, resized
-from pulmo.segment.hopfield.pieces import Mask, disc, hull, outlines
 from pulmo.segment.hopfield.sides import between_lung
 from pulmo.threads import threaded
 
@@ -57,7 +57,7 @@ def as_greys(hu: NDArray) -> NDArray:
 
 
 def without_vessels(greys: NDArray, radius_px: int = _VESSEL_PX) -> NDArray:
-    return cv2.morphologyEx(greys, cv2.MORPH_OPEN, disc(radius_px))
+    return opened(greys, radius_px)
 
 
 def clear_hu(greys: NDArray) -> float:
@@ -73,14 +73,13 @@ def frames(hu: NDArray[np.int16], lungs: Lungs, continuous: bool) -> Frames:
 
     def frame(index: int) -> tuple[NDArray, Mask, Mask]:
         lung = (resized((lungs.sides[index, rows, columns] > 0) * np.uint8(255), shape) > 127).view(np.uint8)
-        known = cv2.erode(lung, disc(rim_px))
+        known = shrunk(lung, rim_px)
         return _filtered(resized(as_greys(hu[index, rows, columns]), shape), lung, known), lung, known
 
     greys, lung, known = map(np.stack, zip(*threaded(frame, range(len(hu))), strict=True))
     if continuous and len(hu) > 2:
         # The diaphragm and vessels that lie in the plane blur into one slice; a lesion is in the next as well.
-        inside = greys * lung
-        np.minimum(greys, np.maximum(*_neighbours(inside)), out=greys)
+        np.minimum(greys, np.maximum(*_neighbours(greys * lung)), out=greys)
         known &= np.minimum(*_neighbours(between_lung(lung)))
     return Frames((rows, columns), greys, lung, known, clear_hu(greys[:, ::3, ::3][known[:, ::3, ::3] > 0]))
 
@@ -92,7 +91,7 @@ def _filtered(greys: NDArray, lung: Mask, known: Mask) -> NDArray:
     if HU_PER_GREY * cv2.mean(cv2.absdiff(greys, smooth), known)[0] > _QUIET_HU:
         greys = smooth
     filtered = without_vessels(greys)
-    depth_px = cv2.distanceTransform(hull(outlines(lung), lung.shape), cv2.DIST_L2, 3)
+    depth_px = depth(hull(lung))
     for least_depth_px, radius_px in _CENTRAL_VESSELS_PX:
         if (central := depth_px > least_depth_px).any():
             box = bounds(central, 2 * radius_px)

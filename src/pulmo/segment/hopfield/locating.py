@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.morphology import Mask, filled, grown
 from pulmo.segment.hopfield.network import Network
-from pulmo.segment.hopfield.pieces import SQUARE, Mask, Pieces, Rectangle, disc, filled
+from pulmo.segment.hopfield.pieces import SQUARE, Pieces, Rectangle
 
 SHAPE_PX = 32
 
@@ -124,7 +125,7 @@ def _under_shape(pieces: Pieces, match: Match) -> NDArray[np.bool_]:
     """The matched pieces, and the scraps of lung that disease has cut off from them."""
     region = np.zeros(pieces.labels.shape, np.uint8)
     region[match.frame.box] = cv2.resize(match.shape.reshape(SHAPE_PX, -1), (match.frame.width, match.frame.height))
-    chosen = pieces.share_in(cv2.dilate(region, disc(5))) >= 0.5
+    chosen = pieces.share_in(grown(region, 5)) >= 0.5
     chosen[match.members] = True
     return chosen
 

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.morphology import disc, filled, grown
 from pulmo.scan.geometry import Spacing
 from pulmo.scan.types import Side
 from pulmo.segment.hopfield.edges import fit_edges
 from pulmo.segment.hopfield.locating import locate
 from pulmo.segment.hopfield.network import Network
-from pulmo.segment.hopfield.pieces import SQUARE, Pieces, dark_pieces, disc, filled
+from pulmo.segment.hopfield.pieces import SQUARE, Pieces, dark_pieces
 from pulmo.segment.hopfield.sides import first_mask
 from pulmo.threads import threaded
 
@@ -64,9 +65,9 @@ def _looks_like_ct(hu: NDArray[np.int16], lungs: NDArray, pieces: list[Pieces]) 
     """An X-ray or a photograph can hold the right shape too, but not with a sharp edge in a plain wall."""
     widest = lungs.sum(axis=(1, 2)).argmax()
     lung, slice_hu, body = filled(lungs[widest]), hu[widest], pieces[widest].body.box
-    steps_hu = cv2.morphologyEx(cv2.GaussianBlur(slice_hu, (0, 0), 1), cv2.MORPH_GRADIENT, disc(1))
+    steps_hu = cv2.morphologyEx(cv2.GaussianBlur(slice_hu, (0, 0), 1), cv2.MORPH_GRADIENT, disc(3))
     outline = lung > cv2.erode(lung, SQUARE, borderValue=0)
-    wall = cv2.dilate(lung, disc(10)) > cv2.dilate(lung, disc(2))
+    wall = grown(lung, 10) > grown(lung, 2)
     return bool(
         wall[body].any()
         and np.percentile(steps_hu[outline], 70) >= _LEAST_STEP_HU

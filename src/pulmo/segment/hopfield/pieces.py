@@ -1,13 +1,12 @@
 """The dark pieces inside the body: lungs, airways, bowel gas. They are what the shape network chooses from."""
 
-from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray  # uint8, 0 or 1
+from pulmo.morphology import Mask, depth, filled, hull, inside, opened, outlines
 
 SQUARE = np.ones((3, 3), np.uint8)
 
@@ -47,27 +46,8 @@ class Pieces(NamedTuple):
         return chosen.view(np.uint8).take(self.labels)
 
     def share_in(self, region: Mask) -> NDArray[np.float64]:
-        inside = np.bincount(self.labels[region.view(bool)], minlength=len(self.areas))
-        return inside * (self.areas > 0) / np.maximum(self.areas, 1)
-
-
-@cache
-def disc(radius: int) -> NDArray:
-    y, x = np.indices((2 * radius + 1,) * 2) - radius
-    return (np.hypot(y, x) <= radius + 0.4).astype(np.uint8)
-
-
-def outlines(mask: Mask) -> list[NDArray]:
-    return list(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
-
-
-def filled(mask: Mask) -> Mask:
-    return cv2.drawContours(mask.copy(), outlines(mask), -1, 1, cv2.FILLED)
-
-
-def hull(contours: list[NDArray], shape: tuple[int, ...]) -> Mask:
-    canvas = np.zeros(shape, np.uint8)
-    return cv2.fillConvexPoly(canvas, cv2.convexHull(np.vstack(contours)), 1) if contours else canvas
+        counts = np.bincount(self.labels[region.view(bool)], minlength=len(self.areas))
+        return counts * (self.areas > 0) / np.maximum(self.areas, 1)
 
 
 def dark_pieces(hu: NDArray[np.int16]) -> Pieces:
@@ -100,12 +80,12 @@ def _body(tissue: Mask) -> Mask:
         return (left == 0 or left + width == columns) and (top == 0 or top + height == rows)
 
     kept = [part for part, area in zip(parts, areas, strict=True) if area == areas.max() or in_corner(part)]
-    return hull(kept, tissue.shape)
+    return hull(inside(kept, tissue.shape))
 
 
 def _extend(labels: NDArray, piece: int, beyond: NDArray[np.bool_]) -> int:
     """Where a round field of view cuts a lung, the lung bulges out of the convex body. Add that part and count it."""
-    _, parts = cv2.connectedComponents(cv2.morphologyEx(beyond.view(np.uint8), cv2.MORPH_OPEN, disc(2)))
+    _, parts = cv2.connectedComponents(opened(beyond.view(np.uint8), 2))
     touching = parts[cv2.dilate((labels == piece).view(np.uint8), SQUARE) > 0]
     added = np.isin(parts, touching[touching > 0])
     labels[added] = piece
@@ -115,6 +95,4 @@ def _extend(labels: NDArray, piece: int, beyond: NDArray[np.bool_]) -> int:
 def _is_outside(piece: Mask, open_px: int) -> bool:
     piece = filled(np.pad(piece, 1))
     outline_px = np.count_nonzero(piece > cv2.erode(piece, SQUARE))
-    return bool(
-        open_px > _MOST_OPEN * outline_px or cv2.distanceTransform(piece, cv2.DIST_L2, 3).max() < _LEAST_OPEN_DEPTH_PX
-    )
+    return bool(open_px > _MOST_OPEN * outline_px or depth(piece).max() < _LEAST_OPEN_DEPTH_PX)

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.morphology import Mask, closed, depth, filled, grown, hull, inside, outlines, shrunk
 from pulmo.scan.types import Side
 from pulmo.segment.hopfield.locating import Location
-from pulmo.segment.hopfield.pieces import Mask, disc, filled, hull, outlines
 
 _CLOSING_PX = 3
 _WALL_HU = -700
@@ -51,21 +51,17 @@ def _bronchi(hu: NDArray[np.int16], lung: Mask, location: Location) -> Mask:
     if not chosen.any():
         return np.zeros_like(lung)
     pockets = chosen.view(np.uint8).take(labels)
-    return cv2.dilate(pockets, disc(2)) & ((labels == 0) | pockets)
+    return grown(pockets, 2) & ((labels == 0) | pockets)
 
 
 def _closed(lung: Mask, between: Mask) -> Mask:
     """One lung with its vessels and enclosed lesions, but without the dome of the diaphragm."""
-    closed: Mask = cv2.morphologyEx(np.pad(lung, _CLOSING_PX), cv2.MORPH_CLOSE, disc(_CLOSING_PX))
-    closed = closed[_CLOSING_PX:-_CLOSING_PX, _CLOSING_PX:-_CLOSING_PX]
-    whole = filled(closed)
-    for outline in outlines(whole & ~closed):
+    smooth = closed(np.pad(lung, _CLOSING_PX), _CLOSING_PX)[_CLOSING_PX:-_CLOSING_PX, _CLOSING_PX:-_CLOSING_PX]
+    whole = filled(smooth)
+    for outline in outlines(whole & ~smooth):
         if cv2.contourArea(outline) > _LEAST_DOME_PX:
-            hole: Mask = cv2.drawContours(np.zeros_like(lung), [outline], 0, 1, cv2.FILLED) & ~closed
-            if (
-                between[hole.view(bool)].mean() < 0.5
-                and hole.sum() > _DOME_SOLIDITY * hull([outline], lung.shape).sum()
-            ):
+            hole = inside([outline], lung.shape) & ~smooth
+            if between[hole.view(bool)].mean() < 0.5 and hole.sum() > _DOME_SOLIDITY * hull(hole).sum():
                 whole &= ~hole
     return whole
 
@@ -73,7 +69,7 @@ def _closed(lung: Mask, between: Mask) -> Mask:
 def _left_of(lung: Mask, midline: float, reach_px: float) -> Mask:
     """Where the nearest lung is the left one. Lungs that touch are worn down until they part."""
     for depth_px in _CORE_DEPTHS_PX:
-        core: Mask = cv2.erode(filled(lung), disc(depth_px)) if depth_px else lung
+        core = shrunk(filled(lung), depth_px) if depth_px else lung
         _, labels, stats, centres = cv2.connectedComponentsWithStats(core, connectivity=4)
         first, last = stats[1:, 0], stats[1:, 0] + stats[1:, 2]
         if ((first < midline - reach_px) & (last > midline + reach_px)).any():
@@ -81,6 +77,6 @@ def _left_of(lung: Mask, midline: float, reach_px: float) -> Mask:
         left = (centres[:, 0] > midline).view(np.uint8)[np.asarray(labels, np.intp)] & core
         if not depth_px:
             return left
-        to_left, to_right = (cv2.distanceTransform(1 - each, cv2.DIST_L2, 3) for each in (left, core & ~left))
+        to_left, to_right = (depth(1 - each) for each in (left, core & ~left))
         return (to_left < to_right).view(np.uint8)
     return np.broadcast_to(np.arange(lung.shape[1]) > midline, lung.shape).astype(np.uint8)

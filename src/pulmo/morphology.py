@@ -1,4 +1,4 @@
-"""Morphology that the detectors share. Sizes are in pixels of whatever grid is given."""
+"""Morphology of one slice's masks, which are bool or else uint8. Sizes are in pixels of whatever grid is given."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+Mask = NDArray  # a function that returns a mask keeps the dtype that it was given
 
 
 @cache
@@ -18,11 +18,11 @@ def disc(diameter: int) -> NDArray[np.uint8]:
 
 
 def grown(mask: Mask, by: int) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), disc(2 * by + 1)).view(bool)
+    return cv2.dilate(mask.view(np.uint8), disc(2 * by + 1)).view(mask.dtype)
 
 
 def shrunk(mask: Mask, by: int) -> Mask:
-    return cv2.erode(mask.view(np.uint8), disc(2 * by + 1)).view(bool)
+    return cv2.erode(mask.view(np.uint8), disc(2 * by + 1)).view(mask.dtype)
 
 
 def opened(mask: Mask, radius: int) -> Mask:
@@ -43,12 +43,26 @@ def depth(mask: Mask) -> NDArray[np.float32]:
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
 
 
+def outlines(mask: Mask) -> list[NDArray]:
+    """The outer contour of each connected part."""
+    return list(cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+
+
+def inside(contours: list[NDArray], shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    return cv2.drawContours(np.zeros(shape, np.uint8), contours, -1, 1, cv2.FILLED)
+
+
+def filled(mask: Mask) -> Mask:
+    """Without holes."""
+    return inside(outlines(mask), mask.shape).view(mask.dtype)
+
+
 def hull(mask: Mask) -> Mask:
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    filled = np.zeros(mask.shape, np.uint8)
-    if outlines:
-        cv2.fillConvexPoly(filled, cv2.convexHull(np.vstack(outlines)), 1)
-    return filled.view(bool)
+    """The convex hull around all its parts."""
+    convex = np.zeros(mask.shape, np.uint8)
+    if contours := outlines(mask):
+        cv2.fillConvexPoly(convex, cv2.convexHull(np.vstack(contours)), 1)
+    return convex.view(mask.dtype)
 
 
 def share(mask: Mask, window: int) -> NDArray[np.float32]:
