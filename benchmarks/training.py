@@ -14,8 +14,9 @@ import pandas as pd
 
 from benchmarks.common import print_table
 from harness.paths import DATA, ROOT
-from pulmo.evaluate.files import FIGURES, LATER
-from pulmo.evaluate.training import Evaluation
+from pulmo.evaluate.files import FIGURES
+from pulmo.evaluate.records import Evaluation
+from pulmo.train.files import AFTER_CYCLE
 
 RUNS = ROOT / "runs" / "training"
 CLEARED_LOG10 = 2
@@ -26,7 +27,7 @@ def train(source: Path, out: Path, *options: str) -> list[Evaluation]:
     subprocess.run(
         [sys.executable, "-m", "pulmo", "train", source, "--out", out, *options], check=True, stdout=sys.stderr
     )
-    files = [folder / FIGURES for folder in (out, out / LATER)]
+    files = [folder / FIGURES for folder in (out, out / AFTER_CYCLE)]
     return [Evaluation.model_validate(json.loads(file.read_bytes())) for file in files if file.exists()]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pulmo.clinical.features import features, named_features
-from pulmo.clinical.headers import key, meaning
+from pulmo.clinical.headers import header_key, meaning
 from pulmo.clinical.patients import read_patient
 from pulmo.clinical.quantities import CODED, QUANTITIES, SIGNS, TEXTS
 from pulmo.errors import InputError
@@ -51,7 +51,9 @@ def test_every_spelling_leads_to_its_own_name_and_unit():
         assert {meaning(each).name for each in [name, *spellings.split("|")] if each} == {name}
     for name, quantity in QUANTITIES.items():
         for unit in quantity.units:
-            found = {meaning(f"{name.removesuffix('_percent')} [{each}]")[:2] for each in unit.split("|") if key(each)}
+            found = {
+                meaning(f"{name.removesuffix('_percent')} [{each}]")[:2] for each in unit.split("|") if header_key(each)
+            }
             assert found == {(name, unit)}
 
 

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from pulmo.cli.terminal import say
 from pulmo.cli.train import Cache, Ct, EachFile, Outcome, long_progress, read_scans
 from pulmo.errors import InputError
+from pulmo.writing import write_files
 
 
 def evaluate(
@@ -29,7 +30,7 @@ def evaluate(
     """Score a model on new labelled cases, or masks against reference masks."""
     from pulmo.evaluate import files
 
-    files.require_free(out, "masks" if reference else "score", [source])
+    files.require_free(out, "masks" if reference else "score", source)
     if model if reference else labels or reference_labels:
         remedy = "Give --reference and its labels to score masks, or neither to score a model"
         raise InputError(source, "options for masks and for a model are mixed", remedy)
@@ -55,7 +56,7 @@ def _model(
 ) -> Iterable[str]:
     from pulmo.clinical.features import KIND
     from pulmo.datasets.tables import table_dataset_for
-    from pulmo.evaluate import files, summary, training
+    from pulmo.evaluate import files, scoring, summary
     from pulmo.learn.model import Model
 
     if file and (model := Model.load(file)).kind == KIND:
@@ -66,22 +67,22 @@ def _model(
         from pulmo.diagnose.opinion import load_classifier
 
         model = load_classifier(file)
-        data = read_scans(source, out, cache, outcome, each_file, show, partial(training.model_classes, model))
+        data = read_scans(source, out, cache, outcome, each_file, show, partial(scoring.model_classes, model))
     show("Scoring")
-    run = training.assess(data, model)
-    files.save_scoring(out, run)
-    return [*summary.summary(run.evaluation), *summary.findings(run.evaluation)]
+    scored = scoring.score_model(data, model)
+    write_files(out, files.model_files(scored))
+    return [*summary.summary(scored.evaluation), *summary.findings(scored.evaluation)]
 
 
 def _masks(
     found: Path, reference: Path, out: Path, labels: list[int], theirs: list[int], show: Callable[[str], object]
 ) -> Iterable[str]:
-    from pulmo.evaluate.files import save_masks
+    from pulmo.evaluate.files import mask_files
     from pulmo.evaluate.masks import score_masks
     from pulmo.evaluate.summary import mask_summary
 
     evaluation = score_masks(found, reference, labels, theirs, show)
-    save_masks(out, evaluation)
+    write_files(out, mask_files(evaluation))
     return mask_summary(evaluation)
 
 

@@ -55,11 +55,12 @@ def train(
     """Train a model on your own scans or patient table, and evaluate it."""
     from pulmo.datasets.cases import is_manifest
     from pulmo.datasets.tables import Choices, table_datasets
-    from pulmo.evaluate import files, training
+    from pulmo.evaluate.files import PAGE, require_free
     from pulmo.evaluate.summary import findings, summary
+    from pulmo.train import files, training
 
     training.require_method(method)
-    files.require_free(out, "train", [source])
+    require_free(out, "train", source, files.NAMES)
     choices = Choices(
         outcome or "", event, only or (), ignore or (), keep or (), after_cycle or (), treatment or (), randomised, ct
     )
@@ -72,7 +73,7 @@ def train(
         else:
             stages = {"": read_scans(source, out, cache, outcome, each_file, show, training.require_classes)}
         runs = {stage: training.train(data, method, folds, seed, compare, show) for stage, data in stages.items()}
-        files.save_training(out, *runs.values())
+        files.save_training(out, list(runs.values()))
 
     for stage, run in runs.items():
         heading = [f"{stage.capitalize()}:"] if stage else []
@@ -80,9 +81,9 @@ def train(
             say(line)
     for line in dict.fromkeys(line for run in runs.values() for line in findings(run.evaluation)):
         say(line)
-    for stage, folder in zip(runs, (out, out / files.LATER), strict=False):
-        say(f"Model{' for ' if stage else ''}{stage}: {folder / files.MODEL}")
-    say(f"Evaluation: {out / files.PAGE}")
+    for stage, folder in zip(runs, files.FOLDERS, strict=False):
+        say(f"Model{' for ' if stage else ''}{stage}: {out / folder / files.MODEL}")
+    say(f"Evaluation: {out / PAGE}")
 
 
 @contextmanager

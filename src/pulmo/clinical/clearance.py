@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pulmo.clinical.estimates import ADULT_YEARS, Texts, bundled, chance, log_odds, reasons, unless
-from pulmo.clinical.headers import key
 from pulmo.clinical.patients import Patients
 from pulmo.learn.model import Model
-from pulmo.tables import cells
-from pulmo.tables.cells import Values
+from pulmo.tables.cells import Values, key
 
 KIND = "clearance/1"
 MODEL = "clearance.pulmo"
@@ -59,9 +57,7 @@ def clearance(table: Patients) -> Clearance:
     )
     by_regimen = {name: unless(reason, each) for name, each in chances(bundled(MODEL), table["viral_load"]).items()}
     names = {key(spelling): name for name, spellings in REGIMENS.items() for spelling in (name, *spellings.split("|"))}
-    known = {
-        cell: names.get(key(cell), "" if cells.word(cell) in cells.MISSING else "?") for cell in set(table.regimens)
-    }
+    known = {cell: names.get(key(cell), "") for cell in set(table.regimens)}
     regimen = np.array(list(map(known.__getitem__, table.regimens)), dtype=object)
     own = np.select([regimen == name for name in REGIMENS], list(by_regimen.values()), np.nan)
-    return Clearance(by_regimen, np.where(regimen == "?", "", regimen), own, reason)
+    return Clearance(by_regimen, regimen, own, reason)

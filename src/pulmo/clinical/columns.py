@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from pulmo.clinical import units
-from pulmo.clinical.headers import Meaning, key
+from pulmo.clinical.headers import Meaning
 from pulmo.clinical.quantities import CODED, QUANTITIES, WHITE_CELLS
 from pulmo.errors import InputError
 from pulmo.tables import cells
-from pulmo.tables.cells import Numbers, Values
+from pulmo.tables.cells import Numbers, Values, key
 from pulmo.tables.grid import Grid
 
 _AGE = re.compile(r"(\d+(?:\.\d+)?) ?(?:(y|yo|yrs?|years?|\+)|(m|mo|months?)|(w|weeks?)|(d|days?))(?: old)?")

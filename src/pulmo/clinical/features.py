@@ -33,7 +33,7 @@ def features(table: Patients, without: Iterable[str] = ()) -> dict[str, Values]:
         if (values := _numeric(table, index)) is not None:
             found[name] = values
             continue
-        words = _words(table, index)
+        words = cells.words(table.grid.columns[index])
         counts = Counter(words[words != ""].tolist())
         if len(counts) <= MAX_LEVELS:
             found |= {f"{name}={word}": _is(words, word) for word in sorted(counts) if counts[word] >= MIN_PER_LEVEL}
@@ -49,7 +49,7 @@ def named_features(table: Patients, names: Iterable[str]) -> tuple[dict[str, Val
         if name in table.values:
             found[name] = table.values[name]
         elif column in others and is_category:
-            found[name] = _is(_words(table, others[column]), word)
+            found[name] = _is(cells.words(table.grid.columns[others[column]]), word)
         elif column in others:
             found[name], unreadable = _numbers(table, others[column])
             for row in np.flatnonzero(unreadable).tolist():
@@ -76,16 +76,10 @@ def _numeric(table: Patients, index: int) -> Values | None:
     values, unreadable = _numbers(table, index)
     if not unreadable.any():
         return values
-    words = _words(table, index)
+    words = cells.words(table.grid.columns[index])
     readable = set(words[~np.isnan(values)].tolist())
     shared = max(Counter(words[unreadable].tolist()).values()) >= MIN_PER_LEVEL and readable <= set(cells.YES_NO)
     return None if shared or unreadable.sum() > 0.1 * np.count_nonzero(~np.isnan(values)) else values
-
-
-def _words(table: Patients, index: int) -> np.ndarray:
-    column = table.grid.columns[index]
-    tidy = {cell: "" if (word := cells.word(cell)) in cells.MISSING else word for cell in set(column)}
-    return np.array(list(map(tidy.__getitem__, column)), dtype=object)
 
 
 def _is(words: np.ndarray, word: str) -> Values:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pulmo.clinical.quantities import CODED, QUANTITIES, TEXTS, WHITE_CELLS
+from pulmo.tables.cells import key
 
 # These name something else too (plateletcrit; a swab, where Romance languages mean CRP), so they need their unit.
 _ONLY_WITH_UNIT = {"pct": "procalcitonin", "pcr": "crp"}
@@ -22,10 +23,9 @@ class Meaning(NamedTuple):
     rank: int = 0  # of the synonym
 
 
-def key(text: str) -> str:
-    """Letters, digits and `%` alone, so that spacing and punctuation don't matter."""
-    text = _words(text).replace("μ", "u").replace("mcg", "ug").replace("mcl", "ul")
-    return re.sub(r"[^\w%]", "", text).replace("x10", "10")
+def header_key(text: str) -> str:
+    """`key`, with one spelling for micro and for powers of ten."""
+    return key(_words(text).replace("μ", "u").replace("mcg", "ug").replace("mcl", "ul")).replace("x10", "10")
 
 
 @cache
@@ -36,11 +36,11 @@ def meaning(header: str) -> Meaning | None:
     text = _FILLER.sub(" ", _COUNTED.sub(" ", text))
     if leading := re.match(r"\s*(%|percent|log10)(.+)", text):
         text = f"{leading[2]} {leading[1]}"
-    name = key(_BRACKETS.sub("", text))
+    name = header_key(_BRACKETS.sub("", text))
     # A bracket may hold a second name, as in "White cells (WBC)".
     first = _split(name)
     text = _BRACKETS.sub(lambda part: "" if first and _is_name(part[1], first.name) else part[0], text)
-    if found := _split(key(text)):
+    if found := _split(header_key(text)):
         return found._replace(counted=counted)
     if first and name != "pct":
         return first._replace(unknown_unit=", ".join(_BRACKETS.findall(header)))
@@ -52,7 +52,7 @@ def _words(text: str) -> str:
 
 
 def _is_name(text: str, name: str) -> bool:
-    return _names().get(key(text), ("",))[0] == name and key(text) not in _units(name)
+    return _names().get(header_key(text), ("",))[0] == name and header_key(text) not in _units(name)
 
 
 def _split(whole: str) -> Meaning | None:
@@ -76,7 +76,7 @@ def _names() -> dict[str, tuple[str, int]]:
     synonyms = {name: quantity.synonyms for name, quantity in QUANTITIES.items() if not name.endswith("_percent")}
     synonyms |= {name: spellings for name, (spellings, _) in CODED.items()} | TEXTS
     return {
-        key(spelling): (name, rank)
+        header_key(spelling): (name, rank)
         for name, spellings in synonyms.items()
         for rank, spelling in enumerate([name, *spellings.split("|")])
         if spelling
@@ -86,4 +86,4 @@ def _names() -> dict[str, tuple[str, int]]:
 @cache
 def _units(name: str) -> dict[str, str]:
     units = QUANTITIES[name].units if name in QUANTITIES else ()
-    return {key(spelling): unit for unit in units for spelling in unit.split("|") if spelling}
+    return {header_key(spelling): unit for unit in units for spelling in unit.split("|") if spelling}

@@ -1,7 +1,6 @@
 """The table that `pulmo predict` writes: a row for each row read, with a reason wherever a number is missing."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -14,9 +13,9 @@ from pulmo.clinical.patients import Patients
 from pulmo.errors import InputError
 from pulmo.learn.model import Model
 from pulmo.tables.cells import Values
+from pulmo.tables.writing import STEPS, Decimals
 
 N_FACTORS = 3
-_STEPS = 10_000  # probabilities have four decimals
 _BASES = np.array(["blood count", "blood count and chemistry"], object)
 _SCORES = np.array([*map(str, range(len(four_c.MORTALITY_PERCENT))), ""], object)
 
@@ -46,7 +45,7 @@ def bundled_predictions(table: Patients, death_model: Model) -> Table:
         "four_c_reason": scores.reason,
         "p_clearance": _probabilities(cleared.own),
         **{f"p_clearance_{name}": _probabilities(each) for name, each in cleared.chances.items()},
-        **{f"gain_{name}": _decimals(each - cleared.chances[NO_DRUG]) for name, each in drugs.items()},
+        **{f"gain_{name}": Decimals(each - cleared.chances[NO_DRUG]) for name, each in drugs.items()},
         "clearance_reason": np.where(no_own, "p_clearance needs a regimen of the trial", cleared.reason),
         "problems": _problems(table),
     }
@@ -88,18 +87,9 @@ def _problems(table: Patients) -> list[str]:
     return texts
 
 
-@cache
-def _spellings() -> Texts:
-    return np.array([*(f"{step / _STEPS:.4f}" for step in range(-_STEPS, _STEPS + 1)), ""], object)
-
-
-def _decimals(values: Values) -> Texts:
-    """Numbers from -1 to 1, looked up rather than formatted one by one."""
-    return _spellings()[np.nan_to_num(np.rint((values + 1) * _STEPS), nan=-1).astype(int)]
-
-
-def _probabilities(values: Values) -> Texts:
-    return _decimals(np.clip(values, 1 / _STEPS, 1 - 1 / _STEPS))
+def _probabilities(values: Values) -> Decimals:
+    """Never rounded to 0 or 1, which would claim certainty."""
+    return Decimals(np.clip(values, 1 / STEPS, 1 - 1 / STEPS))
 
 
 def _main_factors(effects: Values, names: Sequence[str]) -> Texts:

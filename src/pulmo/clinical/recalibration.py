@@ -6,12 +6,11 @@ import numpy as np
 
 from pulmo.clinical import death
 from pulmo.clinical.estimates import bundled, chance, fit_logistic
-from pulmo.clinical.headers import key
 from pulmo.clinical.patients import Patients
 from pulmo.errors import InputError
 from pulmo.learn.model import Model
 from pulmo.tables import cells
-from pulmo.tables.cells import Values
+from pulmo.tables.cells import Values, key
 
 MIN_EACH = 10  # deaths, and survivors
 N_FOLDS = 10
@@ -78,7 +77,7 @@ def _line(scores: Values, died: Values) -> tuple[Values, Values]:
 def _outcomes(table: Patients, name: str) -> Values:
     """1 for a death. Yes and no are taken only where the column's name says which of them that is."""
     grid = table.grid
-    found = [index for index, header in enumerate(grid.header) if key(header) == key(name)]
+    found = grid.find(name)
     if len(found) != 1:
         cause = f"it has {len(found) or 'no'} column{'s' * bool(found)} named '{name}'"
         raise InputError(grid.source, cause, "Name the one that says who died with --outcome")

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pulmo.clinical.headers import key
 from pulmo.datasets.dataset import Remark
 from pulmo.errors import InputError
 from pulmo.scan.reading import PICTURE_SUFFIXES, VOLUME_SUFFIXES, is_dicom
 from pulmo.tables import cells
+from pulmo.tables.cells import key
 from pulmo.tables.grid import Grid, read_grid
 
 MAX_CASES = 20_000
@@ -96,7 +96,7 @@ def _patients_of(entries: list[Path]) -> dict[Path, str]:
 
 def _from_manifest(table: Path, label_column: str | None) -> Listing:
     grid = read_grid(table, _knows)
-    wanted = _COLUMNS | ({"class": (key(label_column),)} if label_column else {})
+    wanted = _COLUMNS | ({"class": (label_column,)} if label_column else {})
     paths, labels, patients = (_column(grid, names) for names in wanted.values())
     if labels is None or (paths is None and patients is None):
         remedy = "Give a manifest the columns path, class and patient; for a table of patients' values, add --outcome"
@@ -123,8 +123,7 @@ def _knows(header: str) -> bool:
 
 
 def _column(grid: Grid, names: tuple[str, ...]) -> int | None:
-    keys = list(map(key, grid.header))
-    return next((keys.index(name) for name in names if name in keys), None)
+    return next((index for name in names for index in grid.find(name)), None)
 
 
 def _located(path: str, table: Path) -> Path:

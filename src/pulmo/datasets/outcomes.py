@@ -7,7 +7,6 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from pulmo.clinical.headers import key
 from pulmo.errors import InputError
 from pulmo.tables import cells
 from pulmo.tables.grid import Grid
@@ -49,7 +48,7 @@ def read_outcome(grid: Grid, name: str, event: str | None = None) -> Outcome:
 
 
 def _find_column(grid: Grid, name: str) -> int:
-    found = [index for index, header in enumerate(grid.header) if key(header) == key(name)]
+    found = grid.find(name)
     if not found:
         likely = get_close_matches(name, grid.header, 5, 0.4) or grid.header[:12]
         raise InputError(grid.source, f"it has no column '{name}'", f"Give --outcome one such as {', '.join(likely)}")
@@ -59,5 +58,4 @@ def _find_column(grid: Grid, name: str) -> int:
 
 
 def _tidy(cell: str) -> str:
-    word = cells.word(cell)
-    return "" if word in cells.MISSING else re.sub(r"^(\d+)[.,]0+$", r"\1", word)
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", cells.word_or_empty(cell))

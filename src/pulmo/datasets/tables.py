@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pulmo.clinical.features import KIND, feature_name, features, named_features
-from pulmo.clinical.headers import key, meaning
+from pulmo.clinical.headers import header_key, meaning
 from pulmo.clinical.patients import Patients, read_patients
 from pulmo.datasets import leaks
 from pulmo.datasets.dataset import Columns, Dataset, Remark
@@ -152,8 +152,8 @@ class _Columns:
         }
         names = set()
         for pattern in patterns:
-            squashed = "*".join(map(key, pattern.split("*")))
-            matches = [spelling for spelling in spellings if fnmatchcase(key(spelling), squashed)]
+            squashed = "*".join(map(header_key, pattern.split("*")))
+            matches = [spelling for spelling in spellings if fnmatchcase(header_key(spelling), squashed)]
             if not matches:
                 raise InputError(self.table.grid.source, f"it has no column '{pattern}'", "Check the spelling")
             names |= {name for spelling in matches for name in spellings[spelling]}
@@ -169,7 +169,7 @@ def _dataset(table: Patients, outcome: Outcome, found: Columns, problems: dict[i
     names = [patient or f"row {number}" for patient, number in zip(table.ids, table.grid.row_numbers, strict=True)]
     unknown = [Remark(name=names[row], text="It has no outcome.") for row in np.flatnonzero(outcome.labels == "")]
     names, found = [names[row] for row in rows], {name: values[rows] for name, values in found.items()}
-    ids = ["" if (word := cells.word(table.ids[row])) in cells.MISSING else word for row in rows]
+    ids = [cells.word_or_empty(table.ids[row]) for row in rows]
     same_id = sharing(ids)
     twins = [(a, b) for a, b in sharing(_fingerprints(found, len(rows))) if not ids[a] or ids[a] != ids[b]]
 

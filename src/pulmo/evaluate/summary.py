@@ -7,7 +7,7 @@ from pulmo.datasets.dataset import Remark
 
 if TYPE_CHECKING:
     from pulmo.evaluate.masks import MaskEvaluation
-    from pulmo.evaluate.training import Evaluation
+    from pulmo.evaluate.records import Evaluation
 
 MOST_LISTED = 12
 

@@ -74,6 +74,22 @@ def word(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
 
 
+def word_or_empty(cell: str) -> str:
+    """Its `word`, unless that is one of the ways to write a missing value."""
+    return "" if (text := word(cell)) in MISSING else text
+
+
+def words(column: Sequence[str]) -> NDArray[np.object_]:
+    """Each cell's `word_or_empty`."""
+    distinct = {cell: word_or_empty(cell) for cell in set(column)}
+    return np.array(list(map(distinct.__getitem__, column)), dtype=object)
+
+
+def key(name: str) -> str:
+    """Lower-case letters, digits and `%` alone, so that names match whatever their spacing and punctuation."""
+    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", name[:200]).casefold())
+
+
 def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(_digits(cell)) for pattern in _NUMBER.values())
 
@@ -105,10 +121,10 @@ def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numb
     return _looked_up(column, {cell: _number(cell, marks.get(cell) or mark or ".") for cell in distinct})
 
 
-def coded(column: Sequence[str], words: Mapping[str, float]) -> Numbers:
+def coded(column: Sequence[str], meanings: Mapping[str, float]) -> Numbers:
     """Words as numbers, such as `YES_NO`."""
-    meanings = MISSING | dict(words)
-    if "+" in words and "+" in map(word, set(column)):
+    meanings = MISSING | dict(meanings)
+    if "+" in meanings and "+" in map(word, set(column)):
         meanings["-"] = 0.0  # elsewhere a dash is a gap
     return _looked_up(column, {cell: meanings.get(word(cell), math.inf) for cell in set(column)})
 

@@ -39,6 +39,10 @@ class Grid:
     def texts(self, column: int) -> list[str]:
         return list(map(str.strip, self.columns[column]))
 
+    def find(self, name: str) -> list[int]:
+        """The columns of this name, in any case, spacing and punctuation."""
+        return [index for index, header in enumerate(self.header) if cells.key(header) == cells.key(name)]
+
     def numbers(self, column: int) -> Numbers:
         """Reads decimal commas, thousands marks and `<0.1`. Refuses a column where `1,250` could mean either."""
         try:

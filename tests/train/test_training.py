@@ -5,7 +5,8 @@ import pytest
 
 from pulmo.datasets.dataset import Dataset
 from pulmo.errors import InputError
-from pulmo.evaluate.training import assess, train
+from pulmo.evaluate.scoring import score_model
+from pulmo.train.training import train
 
 NINE = ["healthy", "COVID-19", "pneumonia", "cancer", "COPD", "pneumothorax", "oedema", "embolism", "asthma"]
 
@@ -45,15 +46,15 @@ def test_no_method_finds_signal_in_repeated_noise():
 
 def test_scoring_takes_some_classes_in_any_spelling(nine):
     new = dataset(NINE[:2], 10, shift=8, seed=1)
-    assert assess(replace(new, labels=np.char.upper(new.labels)), nine.model).evaluation.scores.auc.value > 0.95
-    alone = assess(dataset(NINE[:1], 10, shift=8, seed=1), nine.model).evaluation
+    assert score_model(replace(new, labels=np.char.upper(new.labels)), nine.model).evaluation.scores.auc.value > 0.95
+    alone = score_model(dataset(NINE[:1], 10, shift=8, seed=1), nine.model).evaluation
     assert alone.scores.auc is alone.permutation is None
     with pytest.raises(InputError, match="no class 'fibrosis'"):
-        assess(dataset(["fibrosis"], 3, shift=0), nine.model)
+        score_model(dataset(["fibrosis"], 3, shift=0), nine.model)
 
 
 def test_scoring_the_training_set_is_called_out(nine):
-    assert "trained on" in assess(nine.data, nine.model).evaluation.cautions[0]
+    assert "trained on" in score_model(nine.data, nine.model).evaluation.cautions[0]
 
 
 @pytest.mark.parametrize(
