@@ -115,6 +115,11 @@ def test_the_pdf_says_what_the_report_says_and_names_nobody(study, files, progra
     assert "?" not in text
 
 
+def test_the_pdf_prints_an_id_in_another_script(study, program):
+    files = dicom_files(analysed(study.scan.name, study, patient_id="Иванов-患者-7"))
+    assert "Patient Иванов-患者-7" in pdf_text(program, read(files["report.dcm"]))
+
+
 def test_the_captures_show_each_lesion_on_its_own_side(files):
     summary, *captures = (read(content) for name, content in files.items() if name.startswith("image"))
     assert summary.pixel_array[:400].any()
@@ -137,11 +142,12 @@ def test_an_urgent_sign_a_cut_off_lung_and_odd_text_reach_the_reader(study, prog
     }
     files = dicom_files(analysed(study.scan.name, study, **changes))
     carrier, report = read(files["report.dcm"]), read(files["measurements.dcm"])
+    assert ") Tj (\\ <b>=1+1 Müller 肺" in pdf_text(program, carrier)
+    assert ") Tj (/ <b>=1+1 Muller ?" in " ".join(texts_of(report))
     for text in (pdf_text(program, carrier), " ".join(texts_of(report))):
         assert "URGENT: possible pneumothorax" in text
         assert re.search(r"is involved \(CT-\d\)\*", text)
         assert "* The lungs are cut off at the base" in text
-        assert ") Tj (/ <b>=1+1 Muller ?" in text
         assert text.count("W") >= 400
         assert text.count("onto another page") >= 156
     assert max(map(float, re.findall(r'xMax="([\d.]+)"', pdf_text(program, carrier, "-bbox")))) < 570
@@ -172,6 +178,7 @@ def test_the_command_writes_them_with_the_rest_and_only_when_asked(tmp_path, che
     done = builders.pulmo("analyze", tmp_path, "--out", tmp_path, before=("env", "PYTHONPROFILEIMPORTTIME=1"))
     assert done.returncode == 0, done.stderr
     assert "highdicom" not in done.stderr
+    assert "reportlab" not in done.stderr
     assert not builders.contents(tmp_path / DICOM_FOLDER)
     assert builders.contents(source) == before
 

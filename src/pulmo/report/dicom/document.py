@@ -6,9 +6,8 @@ from pydicom.dataset import Dataset
 from pydicom.sr.codedict import codes
 
 from pulmo.report import wording
-from pulmo.report.dicom import digest
+from pulmo.report.dicom import digest, pdf
 from pulmo.report.dicom.filing import Filing
-from pulmo.report.dicom.paper import BAD, Paper
 from pulmo.report.dicom.pictures import LEGEND, Picture
 from pulmo.result import Result
 
@@ -16,7 +15,7 @@ _TITLE = "Pulmo chest CT report (research)"
 
 
 def document(result: Result, pictures: list[Picture], filing: Filing) -> Dataset:
-    pdf = report_pdf(result, pictures)
+    content = report_pdf(result, pictures)
     carrier = hd.SOPClass(
         filing.study_uid, sop_class_uid=uid.EncapsulatedPDFStorage, modality="DOC", **filing.arguments("report")
     )
@@ -26,7 +25,7 @@ def document(result: Result, pictures: list[Picture], filing: Filing) -> Dataset
     carrier.ConceptNameCodeSequence = [hd.sr.CodedConcept.from_code(codes.LN.DiagnosticImagingReport)]
     carrier.SourceInstanceSequence = filing.references()
     carrier.MIMETypeOfEncapsulatedDocument = "application/pdf"
-    carrier.EncapsulatedDocument, carrier.EncapsulatedDocumentLength = pdf, len(pdf)
+    carrier.EncapsulatedDocument, carrier.EncapsulatedDocumentLength = content, len(content)
     return carrier
 
 
@@ -34,22 +33,22 @@ def report_pdf(result: Result, pictures: list[Picture]) -> bytes:
     date = result.source.series.date if result.source.series else None
     patient = f"Patient {result.patient_id}" if result.patient_id else "No patient id"
     header = "  |  ".join(filter(None, (patient, date, f"{result.grid.shape[0]} slices")))
-    paper = Paper(header, (result.notice, digest.versions(result)))
-    paper.paragraphs(wording.alerts(result), 13, BAD, bold=True)
-    paper.paragraphs([digest.headline(result)], 19, bold=True)
-    paper.paragraphs([wording.description(result)], 11)
-    paper.paragraphs(digest.partial(result), bold=True)
-    paper.heading("Pattern")
     verdict, *more = digest.pattern(result)
-    paper.paragraphs([verdict], bold=True)
-    paper.paragraphs([*more, *digest.reasons(result)])
-    paper.heading("Measurements")
-    paper.table(digest.amounts(result))
-    paper.table(digest.zones(result))
-    paper.legend({name.replace("_", " "): colour for name, colour in LEGEND.items()})
-    paper.pictures([(each.caption, each.image) for each in pictures])
-    paper.heading("Signs")
-    paper.paragraphs(digest.signs(result))
-    paper.heading("Caveats")
-    paper.paragraphs(digest.caveats(result))
-    return paper.pdf(_TITLE)
+    legend = {name.replace("_", " "): colour for name, colour in LEGEND.items()}
+    body = [
+        *pdf.paragraphs(wording.alerts(result), 13, pdf.ALERT, bold=True),
+        *pdf.paragraphs([digest.headline(result)], 19, bold=True),
+        *pdf.paragraphs([wording.description(result)], 11),
+        *pdf.paragraphs(digest.partial(result), bold=True),
+        pdf.heading("Pattern"),
+        *pdf.paragraphs([verdict], bold=True),
+        *pdf.paragraphs([*more, *digest.reasons(result)]),
+        pdf.heading("Measurements"),
+        *(pdf.table(rows) for rows in (digest.amounts(result), digest.zones(result)) if rows),
+        *pdf.pictures([(each.caption, each.image) for each in pictures], legend),
+        pdf.heading("Signs"),
+        *pdf.paragraphs(digest.signs(result)),
+        pdf.heading("Caveats"),
+        *pdf.paragraphs(digest.caveats(result)),
+    ]
+    return pdf.build(_TITLE, header, (result.notice, digest.versions(result)), body)

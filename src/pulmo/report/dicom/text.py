@@ -1,5 +1,6 @@
-"""Text for the objects and their pictures."""
+"""Text for DICOM tags, and for drawing into pictures."""
 
+import textwrap
 import unicodedata
 from functools import cache
 
@@ -9,7 +10,7 @@ _SPELLINGS = str.maketrans({"\N{EN DASH}": "-", "\N{MINUS SIGN}": "-", "\N{MULTI
 
 
 def plain(text: str) -> str:
-    """Printable ASCII, which every DICOM character set holds: the objects keep their source's, for its names."""
+    """As printable ASCII. The objects keep the source's character set, and only ASCII is in all of them."""
     letters = unicodedata.normalize("NFKD", text.translate(_SPELLINGS))
     return "".join(each if " " <= each <= "~" else "?" for each in letters if not unicodedata.combining(each))
 
@@ -19,18 +20,7 @@ def font(size_px: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size_px)
 
 
-@cache
-def _letter_width(letter: str) -> float:
-    return font(100).getlength(letter) / 100
-
-
 def wrapped(text: str, width_em: float) -> list[str]:
-    """Breaks at spaces, and within a word that is longer than a line."""
-    lines, line, used_em = [], "", 0.0
-    for letter in plain(text):
-        line, used_em = line + letter, used_em + _letter_width(letter)
-        if used_em > width_em:
-            full, _, line = line.rpartition(" ") if " " in line else (line[:-1], "", letter)
-            lines.append(full)
-            used_em = sum(map(_letter_width, line))
-    return [*lines, line] if line or not lines else lines
+    """Wraps at the most characters a line with which every line fits. Few letters are narrower than 0.4 em."""
+    attempts = (textwrap.wrap(plain(text), characters) or [""] for characters in range(int(width_em / 0.4), 0, -1))
+    return next(lines for lines in attempts if all(font(100).getlength(line) <= 100 * width_em for line in lines))
