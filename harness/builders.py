@@ -9,16 +9,19 @@ import numpy as np
 from pulmo.scan.dicom.synthetic import ct_image, ct_series
 
 
-def dicom_slice(hu, position, **options):
-    return ct_image(hu, position, **_with_test_patient(options))
+def dicom_slice(hu, position, *, pixel_mm=1.0, **options):
+    return ct_image(hu, position, pixel_mm, **_tags(**options))
 
 
 def dicom_series(scan, **options):
-    return ct_series(scan, **_with_test_patient(options))
+    return ct_series(scan, **_tags(**options))
 
 
-def _with_test_patient(tags):
+def _tags(orientation=(1, 0, 0, 0, 1, 0), slope=1, intercept=-1024, **tags):
     return {
+        "ImageOrientationPatient": [round(float(each), 6) for each in orientation],
+        "RescaleSlope": slope,
+        "RescaleIntercept": intercept,
         "StudyInstanceUID": "1.2.3",
         "SeriesInstanceUID": f"1.2.3.{tags.get('SeriesNumber', 2)}",
         "SeriesNumber": 2,

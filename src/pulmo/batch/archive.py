@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pulmo.batch.output import Output, digest
-from pulmo.batch.survey import Part, Survey, below, refused, survey
+from pulmo.batch.survey import Part, Survey, join_path, refused, survey
 from pulmo.errors import InputError
 from pulmo.executors import Executor, JobLost
 from pulmo.scan.files import natural_key
 
 MAX_STUDIES = 1_000_000
 
-_COPY_SHARE = 0.5  # of the smaller part's images, above which two parts are copies and not halves
-_SURVEYS_A_WORKER = 8  # in flight; each is short
+_COPY_SHARE = 0.5  # two parts are copies, not halves of a study, if they share more of the smaller one's images
+_SURVEYS_PER_WORKER = 8  # queued at once, since each is short
 
 
 class Study(NamedTuple):
@@ -23,7 +23,7 @@ class Study(NamedTuple):
 
     @property
     def id(self) -> str:
-        """Its output folder's name: the same in every run, and silent about folder names, which may be people's."""
+        """Its output folder's name. A hash: the same in every run, and it hides folder names, which may be people's."""
         first = self.parts[0]
         return digest(first.place, first.key or first.first_name)
 
@@ -31,7 +31,9 @@ class Study(NamedTuple):
     def place(self) -> str:
         """The path that holds it, with a count of the others if it is spread out."""
         first = self.parts[0]
-        path = below(first.place, first.first_name.rpartition("/")[2]) if first.shares_folder else first.place or "."
+        path = (
+            join_path(first.place, first.first_name.rpartition("/")[2]) if first.shares_folder else first.place or "."
+        )
         files = first.names.count("\0") if first.shares_folder else 0
         more, noun = (len(self.parts) - 1, "folder") if self.parts[1:] else (files, "file")
         return path + (f" (and {more} more {noun}{'s' * (more > 1)})" if more else "")
@@ -41,16 +43,16 @@ def find_studies(
     root: Path, start: str, output: Output, executor: Executor, progress: Callable[[str], object]
 ) -> list[Study]:
     """Everything below the folder or zip `start` of `root`, in natural order."""
-    spread, studies = defaultdict(list), []
+    by_dicom_study, studies = defaultdict(list), []
     for count, part in enumerate(_parts(root, start, output, executor), 1):
         if part.key:
-            spread[part.key].append(part)
+            by_dicom_study[part.key].append(part)
         else:
             studies.append(Study((part,)))
-        if len(spread) + len(studies) > MAX_STUDIES:
+        if len(by_dicom_study) + len(studies) > MAX_STUDIES:
             raise InputError(root, f"it holds more than {MAX_STUDIES:,} studies", "Run its folders one by one")
         progress(f"Looking for studies: scans in {count:,} places")
-    studies += [Study(tuple(joined)) for parts in spread.values() for joined in _joined(parts)]
+    studies += [Study(tuple(joined)) for parts in by_dicom_study.values() for joined in _joined(parts)]
     return sorted(
         studies, key=lambda study: (natural_key(Path(study.parts[0].place)), study.parts[0].patient_id, study.id)
     )
@@ -61,7 +63,7 @@ def _parts(root: Path, start: str, output: Output, executor: Executor) -> Iterat
     running: deque[tuple[str, Future[Survey]]] = deque()
     retried = set()
     while waiting or running:
-        while waiting and len(running) < _SURVEYS_A_WORKER * executor.capacity:
+        while waiting and len(running) < _SURVEYS_PER_WORKER * executor.capacity:
             container = waiting.pop()
             running.append((container, executor.submit(survey, root, container, output)))
         container, future = running.popleft()

@@ -69,7 +69,7 @@ def run_job(job: Job) -> Outcome:
     output.require_visible()
     require_mounted(job.root)
     output.reinstate(study.id)
-    receipt = output.recall(study.id)
+    receipt = output.read_state(study.id)
     recipe, stamp = digest(job.recipe, _clinical_recipe(job.patient)), digest([part.stamp for part in study.parts])
     earlier = _vouched_result(output.of(study.id), receipt) if receipt.get("recipe") == recipe else None
     if (receipt.get("recipe"), receipt.get("stamp")) == (recipe, stamp) and (earlier or "refusal" in receipt):
@@ -83,7 +83,7 @@ def run_job(job: Job) -> Outcome:
                 files = _files(job, archives)
                 fresh["content"] = digest([(file.name, _checksum(file)) for file in files])
             if earlier and receipt.get("content") == fresh["content"]:  # touched, copied or restored, but the same
-                output.remember(study.id, receipt | fresh)
+                output.write_state(study.id, receipt | fresh)
                 return Outcome(result_row(earlier), True)
             _require_same_models(job)
             scan = read_files(files, path)
@@ -94,10 +94,10 @@ def run_job(job: Job) -> Outcome:
         file = "" if refusal.source == str(path) or study.place.rpartition("/")[2] == name else f"{name}: "
         reason = f"{file}{refusal.cause}. {refusal.remedy}."
         if refusal.__cause__ is None:  # what a library failed to read may be a passing fault of the disk
-            output.remember(study.id, fresh | {"refusal": reason})
+            output.write_state(study.id, fresh | {"refusal": reason})
         return Outcome(failed_row(reason), False)
 
-    output.remember(study.id, fresh | {"result": _fingerprint(analysis.result)})
+    output.write_state(study.id, fresh | {"result": _fingerprint(analysis.result)})
     remove_staging(output.of(study.id))
     save(analysis, output.of(study.id))
     return Outcome(result_row(analysis.result), False)

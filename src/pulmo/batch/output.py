@@ -22,7 +22,7 @@ _DIGEST = re.compile("[0-9a-f]{20}")
 
 
 def digest(*values: object) -> str:
-    """Names JSON values without showing them."""
+    """A short hash of JSON values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -42,7 +42,7 @@ class Output:
 
     @contextmanager
     def claimed(self, archive: Path) -> Iterator[None]:
-        """Keeps other runs out, and the results of one archive from replacing another's."""
+        """Locks the folder against other runs, and refuses it if it holds another archive's results."""
         for folder in (self.folder / STATE, self.folder / STUDIES):
             require_writable(folder)
         (self.folder / STATE).mkdir(parents=True, exist_ok=True)
@@ -55,11 +55,11 @@ class Output:
             self._require_own(archive)
             (self.folder / STUDIES).mkdir(exist_ok=True)
             remove_staging(self.folder / STATE)
-            self.remember("batch", self.recall("batch") | {"format": FORMAT, "archive": str(archive)})
+            self.write_state("batch", self.read_state("batch") | {"format": FORMAT, "archive": str(archive)})
             yield
 
     def _require_own(self, archive: Path) -> None:
-        earlier = self.recall("batch")
+        earlier = self.read_state("batch")
         if earlier.get("format", FORMAT) > FORMAT:
             raise InputError(self.folder, "it was written by a newer Pulmo", "Upgrade Pulmo")
         owner = Path(earlier.get("archive", archive))
@@ -70,18 +70,18 @@ class Output:
         if not (self.folder / STATE).is_dir():
             raise OSError(f"{self.folder}: a worker can't see it. Mount it at the same path on every machine.")
 
-    def recall(self, name: str) -> dict[str, Any]:
+    def read_state(self, name: str) -> dict[str, Any]:
         """Empty if it is missing or damaged, which costs no more than doing the work again."""
         try:
             return dict(json.loads((self.folder / STATE / f"{name}.json").read_bytes()))
         except (OSError, ValueError, TypeError):
             return {}
 
-    def remember(self, name: str, content: Mapping[str, object]) -> None:
+    def write_state(self, name: str, content: Mapping[str, object]) -> None:
         write_file(self.folder / STATE / f"{name}.json", json.dumps(content).encode())
 
     def retire_all_but(self, current: Collection[str]) -> int:
-        """Move aside, and count, the results of studies that are gone or now fail, lest they pass for current."""
+        """Move aside, and count, the results of studies that are gone or now fail, so none is taken for current."""
         stale = [
             each for each in (self.folder / STUDIES).iterdir() if is_study_output(each) and each.name not in current
         ]
@@ -92,22 +92,22 @@ class Output:
         return len(stale)
 
     def reinstate(self, study_id: str) -> None:
-        """A study that is back, as when a disk is mounted again, needn't be redone."""
+        """Moves a retired result back when its study reappears, so that it needn't be analysed again."""
         if (retired := self.folder / RETIRED / study_id).is_dir() and not self.of(study_id).exists():
             retired.rename(self.of(study_id))
 
     def publish(self, files: Mapping[str, bytes]) -> list[str]:
-        """Write the table and page. One that Pulmo didn't write, or that was edited since, is kept and named."""
-        state = self.recall("batch")
+        """Write the table and page. One that Pulmo didn't write, or that was edited since, is renamed, and listed."""
+        state = self.read_state("batch")
         present = {name: (self.folder / name).read_bytes() for name in files if (self.folder / name).is_file()}
         own = {checksum_of(content) for content in present.values()} & set(state.get("written", ()))
         kept = {spare_name(self.folder, name): old for name, old in present.items() if checksum_of(old) not in own}
-        self.remember("batch", state | {"written": [*own, *map(checksum_of, files.values())]})
+        self.write_state("batch", state | {"written": [*own, *map(checksum_of, files.values())]})
         write_files(self.folder, {**kept, **files})
         return list(kept)
 
 
 def remove_staging(folder: Path) -> None:
-    """What `write_files` leaves when it is killed."""
+    """Removes the temporary folders that `write_files` leaves when it is killed."""
     for leftover in folder.glob(".pulmo-*/"):
         shutil.rmtree(leftover, ignore_errors=True)

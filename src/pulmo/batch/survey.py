@@ -20,7 +20,7 @@ MAX_FOLDER_FILES = 500_000
 
 _OWN_OUTPUTS = {*OWN_MASKS, DICOM_FOLDER}
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-_REFUSED = {  # so that no study is passed over in silence
+_UNSUPPORTED = {  # these are reported, so that no study is skipped silently
     (".zip",): ("it is a zip inside a zip", "Unpack the outer one"),
     (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar"): ("it is an archive, but no zip", "Unpack it"),
     (".mha", ".mhd", ".hdr", ".mgz", ".mnc"): ("Pulmo doesn't read this format", "Convert it to NIfTI or NRRD"),
@@ -30,16 +30,16 @@ _IMAGE_POSITION = 0x00200032  # the last of the tags that are needed
 
 
 class Part(NamedTuple):
-    """Files of one study that lie in one folder. The lists are single strings, since an archive has millions."""
+    """Files of one study that lie in one folder. Lists are packed into strings, to save memory over millions."""
 
     container: str  # the folder or zip, from the archive's root
-    place: str  # what the table calls it
-    names: str = ""  # within the container, between NULs
-    stamp: str = ""  # changes whenever the files may have
-    key: str = ""  # DICOM's patient and study
+    place: str  # its path in the cohort table
+    names: str = ""  # of its files within the container, separated by NULs
+    stamp: str = ""  # a hash of the files' sizes and times, or of their checksums in a zip
+    key: str = ""  # a hash of DICOM's patient and study; empty for other formats
     patient_id: str = ""
-    person: str = ""  # tells apart two patients with one id
-    images: str = ""  # a short hash for each, between spaces, by which a copy is known
+    person: str = ""  # a hash of id and name, which tells apart two patients with one id
+    images: str = ""  # a short hash of each image, separated by spaces, to recognise copies
     refusal: str = ""
     shares_folder: bool = False  # with another study, so that the folder's name doesn't tell them apart
 
@@ -62,10 +62,10 @@ def survey(root: Path, container: str, output: Output) -> Survey:
     try:
         if path.is_dir():
             files, inside = _entries(root, container)
-            stamp = _stamp(files)
+            stamp = _change_stamp(files)
         else:
-            stamp = _stamp([path])
-        earlier = output.recall(memo := f"folder-{digest(container)}")
+            stamp = _change_stamp([path])
+        earlier = output.read_state(cache_name := f"folder-{digest(container)}")
         if earlier.get("stamp") == [FORMAT, stamp]:
             return Survey([Part(container, container + place, *rest) for place, *rest in earlier["parts"]], inside)
         if path.is_dir():
@@ -81,12 +81,12 @@ def survey(root: Path, container: str, output: Output) -> Survey:
         return Survey([refused(container, f"Pulmo failed on it ({error!r:.200})", "Please report this")], inside)
     if any(part.key for part in parts):  # only DICOM headers are slow to read
         rows = [(part.place.removeprefix(container), *part[2:]) for part in parts]
-        output.remember(memo, {"stamp": [FORMAT, stamp], "parts": rows})
+        output.write_state(cache_name, {"stamp": [FORMAT, stamp], "parts": rows})
     return Survey(parts, inside)
 
 
 def require_mounted(root: Path) -> None:
-    """A disk that isn't mounted looks like an empty folder, which must not pass for the loss of every study."""
+    """A disk that isn't mounted looks like an empty folder, and every study would seem to be deleted."""
     with suppress(OSError), os.scandir(root) as listing:
         if any(listing):
             return
@@ -97,7 +97,7 @@ def refused(place: str, cause: str, remedy: str) -> Part:
     return Part(place, place, refusal=f"{cause}. {remedy}.")
 
 
-def below(place: str, name: str) -> str:
+def join_path(place: str, name: str) -> str:
     return "/".join(filter(None, (place, name)))
 
 
@@ -108,30 +108,30 @@ def _entries(root: Path, container: str) -> tuple[list[File], list[str]]:
         entries = [entry for entry in listing if not is_hidden(entry.name)]
     if len(entries) > MAX_FOLDER_FILES:
         raise InputError(folder, f"it holds more than {MAX_FOLDER_FILES:,} files", "Divide them among folders")
-    masks = _own_masks({entry.name for entry in entries})
+    outputs = _earlier_outputs({entry.name for entry in entries})
     files: list[File] = []
     inside = []
     for entry in entries:
         path = folder / entry.name
-        if entry.name in masks:
+        if entry.name in outputs:
             continue
         if os.path.isdir(entry):  # noqa: PTH112 (a link that can't be followed is listed as a bad file)
-            if not (is_study_output(path) or (entry.is_symlink() and _leads_back(path, root))):
-                inside.append(below(container, entry.name))
+            if not (is_study_output(path) or (entry.is_symlink() and _links_to_ancestor(path, root))):
+                inside.append(join_path(container, entry.name))
         elif entry.name.lower().endswith(".zip"):
-            inside.append(below(container, entry.name))
+            inside.append(join_path(container, entry.name))
         elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113
             files.append(path)
     return sorted(files, key=natural_key), sorted(inside)
 
 
-def _leads_back(link: Path, root: Path) -> bool:
+def _links_to_ancestor(link: Path, root: Path) -> bool:
     target = link.resolve()
     return any(each.resolve().is_relative_to(target) for each in link.parents if each.is_relative_to(root))
 
 
-def _own_masks(names: set[str]) -> set[str]:
-    """What lies beside an earlier result, and belongs to it, is no study."""
+def _earlier_outputs(names: set[str]) -> set[str]:
+    """The masks and DICOM objects of an earlier result in this folder, which must not be taken for studies."""
     if not {"result.json", "report.html"} <= names:
         return set()
     return {name for name in names if re.sub(r"^kept-\d+-", "", name) in _OWN_OUTPUTS}
@@ -141,16 +141,18 @@ def _zip_parts(container: str, members: list[File]) -> list[Part]:
     folders = defaultdict(list)
     for member in {_name(each): each for each in members}.values():  # a zip may list a name twice
         folders[_name(member).rpartition("/")[0]].append(member)
-    masks = {
-        below(folder, name)
+    outputs = {
+        join_path(folder, name)
         for folder, files in folders.items()
-        for name in _own_masks({file.name for file in files} | _OWN_OUTPUTS)
+        for name in _earlier_outputs({file.name for file in files} | _OWN_OUTPUTS)
     }
     return [
         part
         for folder, files in folders.items()
-        if folder not in masks
-        for part in _parts(container, below(container, folder), [each for each in files if _name(each) not in masks])
+        if folder not in outputs
+        for part in _parts(
+            container, join_path(container, folder), [each for each in files if _name(each) not in outputs]
+        )
     ]
 
 
@@ -158,8 +160,8 @@ def _name(file: File) -> str:
     return file.at if isinstance(file, zipfile.Path) else file.name
 
 
-def _stamp(files: Iterable[File]) -> str:
-    def facts(file: File) -> tuple[int, ...]:
+def _change_stamp(files: Iterable[File]) -> str:
+    def signature(file: File) -> tuple[int, ...]:
         if isinstance(file, zipfile.Path):
             return (file.root.getinfo(file.at).CRC,)
         with suppress(OSError):
@@ -167,12 +169,12 @@ def _stamp(files: Iterable[File]) -> str:
             return status.st_size, status.st_mtime_ns, status.st_ctime_ns
         return ()
 
-    return digest([(_name(file), facts(file)) for file in files])
+    return digest([(_name(file), signature(file)) for file in files])
 
 
 def _parts(container: str, place: str, files: list[File]) -> Iterator[Part]:
     def part(name: str, own: list[File], **identity: Any) -> Part:
-        return Part(container, below(place, name), "\0".join(map(_name, own)), _stamp(own), **identity)
+        return Part(container, join_path(place, name), "\0".join(map(_name, own)), _change_stamp(own), **identity)
 
     by_stem, pictures, others = defaultdict(list), [], []
     for file in files:
@@ -187,8 +189,8 @@ def _parts(container: str, place: str, files: list[File]) -> Iterator[Part]:
         elif name.endswith(PICTURE_SUFFIXES):
             if not any(each.name.lower().endswith(VOLUME_SUFFIXES) for each in by_stem[stem(file.name)][:16]):
                 pictures.append(file)
-        elif why := next((why for suffixes, why in _REFUSED.items() if name.endswith(suffixes)), None):
-            yield refused(below(place, file.name), *why)._replace(container=container)
+        elif why := next((why for suffixes, why in _UNSUPPORTED.items() if name.endswith(suffixes)), None):
+            yield refused(join_path(place, file.name), *why)._replace(container=container)
         elif name != "dicomdir":
             others.append(file)
 

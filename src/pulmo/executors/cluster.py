@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any
 
 from pulmo.errors import InputError
-from pulmo.executors.interface import Answer, Executor, JobLost, Prepare
-from pulmo.executors.worker import Worker, failure, unwrapped
+from pulmo.executors.interface import Executor, JobLost, Prepare, T
+from pulmo.executors.worker import Worker, error_reply, unpack_reply
 
-_RECOUNT_S = 2
+_RECOUNT_INTERVAL_S = 2
 
 
 class ClusterExecutor(Executor):
@@ -25,7 +25,7 @@ class ClusterExecutor(Executor):
         except ImportError:
             raise InputError("--scheduler", "it needs Dask distributed", "Install pulmo[cluster]") from None
         try:
-            _greet(address)
+            _require_scheduler(address)
             self._client = Client(address, set_as_default=False)
         except Exception as error:  # whatever else listens there may say anything
             cause = f"no Dask scheduler answers there ({str(error).rstrip('.') or 'timed out'})"
@@ -45,39 +45,39 @@ class ClusterExecutor(Executor):
         return max(1, self._count_threads())
 
     def _count_threads(self) -> int:
-        """Follows the workers as they join and leave."""
-        if time.monotonic() - self._counted_at > _RECOUNT_S:
+        """Asks again every few seconds, since workers join and leave."""
+        if time.monotonic() - self._counted_at > _RECOUNT_INTERVAL_S:
             with suppress(Exception):  # if the scheduler is gone, the jobs will say so
                 self._threads = sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
         return self._threads
 
-    def submit(self, work: Callable[..., Answer], /, *args: Any) -> Future[Answer]:
-        future: Future[Answer] = Future()
+    def submit(self, work: Callable[..., T], /, *args: Any) -> Future[T]:
+        future: Future[T] = Future()
         future.set_running_or_notify_cancel()
         try:
             task = self._client.submit(_run_on_cluster, pickle.dumps((work, args)), *self._settings, pure=False)
         except Exception as error:
             if self._client.status == "running":
                 raise
-            future.set_exception(self._translated(error))
+            future.set_exception(self._as_own_error(error))
             return future
         self._running.add(task)
-        task.add_done_callback(lambda _: self._settle(task, future))
+        task.add_done_callback(lambda _: self._pass_on_result(task, future))
         return future
 
-    def _settle(self, task: Any, future: Future[Any]) -> None:
+    def _pass_on_result(self, task: Any, future: Future[Any]) -> None:
         try:
             reply = task.result()
         except BaseException as error:  # a cancelled task raises no `Exception`
-            reply = failure(self._translated(error))
+            reply = error_reply(self._as_own_error(error))
         self._running.discard(task)
         try:
-            future.set_result(unwrapped(reply))
+            future.set_result(unpack_reply(reply))
         except Exception as error:
             future.set_exception(error)
 
-    def _translated(self, error: BaseException) -> Exception:
+    def _as_own_error(self, error: BaseException) -> Exception:
         from distributed import KilledWorker
 
         if isinstance(error, KilledWorker):
@@ -88,7 +88,7 @@ class ClusterExecutor(Executor):
         self._client.close()
 
 
-def _greet(address: str) -> None:
+def _require_scheduler(address: str) -> None:
     """Dask's client would wait for ever on a port that is open and silent."""
     import asyncio
 
@@ -96,18 +96,18 @@ def _greet(address: str) -> None:
     from distributed import Security
     from distributed.comm import connect
 
-    async def greet() -> None:
+    async def connect_once() -> None:
         await (await connect(address, **Security().get_connection_args("client"))).close()
 
-    patience_s = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    asyncio.run(asyncio.wait_for(greet(), 1.1 * patience_s))
+    timeout_s = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    asyncio.run(asyncio.wait_for(connect_once(), 1.1 * timeout_s))
 
 
-_own = threading.local()
+_thread_state = threading.local()
 
 
 def _run_on_cluster(job: bytes, time_limit_s: float, prepare: Prepare) -> bytes:
-    """Each thread of a Dask worker attends one process of ours. Errors go back as data, so Dask logs no paths."""
-    if not hasattr(_own, "worker"):
-        _own.worker = Worker(1, prepare)
-    return _own.worker.run(job, time_limit_s)
+    """Each Dask thread runs its jobs in a `Worker` of its own. Errors go back as data, so Dask logs no paths."""
+    if not hasattr(_thread_state, "worker"):
+        _thread_state.worker = Worker(1, prepare)
+    return _thread_state.worker.run(job, time_limit_s)

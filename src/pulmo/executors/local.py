@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from queue import LifoQueue
 from typing import Any
 
-from pulmo.executors.interface import Answer, Executor, Prepare
-from pulmo.executors.worker import Worker, unwrapped
+from pulmo.executors.interface import Executor, Prepare, T
+from pulmo.executors.worker import Worker, unpack_reply
 
 
 class LocalExecutor(Executor):
@@ -17,26 +17,26 @@ class LocalExecutor(Executor):
         self._idle: LifoQueue[Worker] = LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
-        self._attendants = ThreadPoolExecutor(workers, thread_name_prefix="pulmo-worker")
+        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="pulmo-worker")
 
     @property
     def capacity(self) -> int:
         return len(self._workers)
 
-    def submit(self, work: Callable[..., Answer], /, *args: Any) -> Future[Answer]:
-        return self._attendants.submit(self._run, pickle.dumps((work, args)))
+    def submit(self, work: Callable[..., T], /, *args: Any) -> Future[T]:
+        return self._threads.submit(self._run, pickle.dumps((work, args)))
 
     def _run(self, job: bytes) -> Any:
         worker = self._idle.get()
         try:
-            return unwrapped(worker.run(job, self._time_limit_s))
+            return unpack_reply(worker.run(job, self._time_limit_s))
         finally:
             self._idle.put(worker)
 
     def close(self) -> None:
-        self._attendants.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers:
-            worker.retire()
-        self._attendants.shutdown()
+            worker.kill()
+        self._threads.shutdown()
         for worker in self._workers:
             worker.reap()

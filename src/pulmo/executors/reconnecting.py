@@ -1,4 +1,4 @@
-"""Dask's client gives up on a scheduler that stays away, and a server must outlast that."""
+"""Connects again after a cluster is lost: Dask's own client gives up for good, but a server must keep working."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from pulmo.errors import InputError
-from pulmo.executors.interface import Answer, Executor
+from pulmo.executors.interface import Executor, T
 
 
 class Reconnecting(Executor):
@@ -23,18 +23,18 @@ class Reconnecting(Executor):
     def capacity(self) -> int:
         return self._current.capacity
 
-    def submit(self, work: Callable[..., Answer], /, *args: Any) -> Future[Answer]:
+    def submit(self, work: Callable[..., T], /, *args: Any) -> Future[T]:
         if self._lost is self._current:
             with suppress(InputError):
                 old, self._current = self._current, self._connect()
                 old.close()
 
-        def notice(done: Future[Answer], own: Executor = self._current) -> None:
+        def mark_if_lost(done: Future[T], used: Executor = self._current) -> None:
             if not done.cancelled() and isinstance(done.exception(), ConnectionError):
-                self._lost = own
+                self._lost = used
 
         future = self._current.submit(work, *args)
-        future.add_done_callback(notice)
+        future.add_done_callback(mark_if_lost)
         return future
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""One worker process: its attendant in the parent, and the loop that it runs."""
+"""One worker process: the parent's handle on it, and the loop that it runs."""
 
 import os
 import pickle
@@ -21,11 +21,11 @@ class Worker:
     def __init__(self, threads: int, prepare: Prepare) -> None:
         self._settings = dict.fromkeys(_THREAD_SETTINGS, str(threads)) | {"PYTHONPATH": os.pathsep.join(sys.path)}
         self._prepare = pickle.dumps((prepare, ()))
-        self._replacing, self._is_retired = threading.Lock(), False
+        self._replacing, self._is_closed = threading.Lock(), False
         self._start()
 
     def _start(self) -> None:
-        # A session of its own keeps Ctrl-C from it: the parent decides what stops.
+        # In a session of its own it doesn't get the terminal's Ctrl-C, so the parent decides what stops.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as worker; worker._serve()"],
             stdin=subprocess.PIPE,
@@ -47,7 +47,7 @@ class Worker:
             return self._reply(job, time_limit_s)
         except JobLost as loss:
             self._replace()
-            return failure(loss)
+            return error_reply(loss)
 
     def _reply(self, job: bytes | None, time_limit_s: float) -> bytes:
         process, is_late = self._process, threading.Event()
@@ -56,9 +56,9 @@ class Worker:
             is_late.set()
             process.kill()
 
-        alarm = threading.Timer(time_limit_s, give_up)
-        alarm.daemon = True
-        alarm.start()
+        timer = threading.Timer(time_limit_s, give_up)
+        timer.daemon = True
+        timer.start()
         try:
             if job:
                 _send(job, process.stdin)
@@ -68,23 +68,25 @@ class Worker:
                 raise JobTooSlow(f"it took more than {time_limit_s:g} s and was stopped") from None
             raise JobLost("its process crashed or was killed, perhaps for want of memory") from None
         finally:
-            alarm.cancel()
-            alarm.join()
-            if is_late.is_set():  # even if the reply came first, the next job must find it dead
+            timer.cancel()
+            timer.join()
+            if is_late.is_set():  # it was killed, even if its reply arrived; the next job must see that and replace it
                 process.wait()
 
     def _replace(self) -> None:
         with self._replacing:
             self.reap()
-            if not self._is_retired:
+            if not self._is_closed:
                 self._start()
 
-    def retire(self) -> None:
+    def kill(self) -> None:
+        """For good: it is not replaced."""
         with self._replacing:
-            self._is_retired = True
+            self._is_closed = True
             self._process.kill()
 
     def reap(self) -> None:
+        """Ends the process, closes its pipes and waits for it."""
         with suppress(OSError), self._process as process:
             process.kill()
 
@@ -95,15 +97,15 @@ def _send(message: bytes, stream: IO[bytes] | None) -> None:
     stream.flush()
 
 
-def failure(error: BaseException) -> bytes:
+def error_reply(error: BaseException) -> bytes:
     try:
         pickle.loads(reply := pickle.dumps((None, error)))
     except Exception:  # some libraries' errors can't be rebuilt from their arguments
-        return failure(RuntimeError(f"{type(error).__name__}: {error}"))
+        return error_reply(RuntimeError(f"{type(error).__name__}: {error}"))
     return reply
 
 
-def unwrapped(reply: bytes) -> Any:
+def unpack_reply(reply: bytes) -> Any:
     answer, error = pickle.loads(reply)
     if error is not None:
         raise error
@@ -126,13 +128,13 @@ def _serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     with suppress(BrokenPipeError):
         while True:
-            _send(_perform(jobs.get()), replies)
+            _send(_run_job(jobs.get()), replies)
 
 
-def _perform(job: bytes) -> bytes:
+def _run_job(job: bytes) -> bytes:
     try:
         work, args = pickle.loads(job)
         return pickle.dumps((work(*args), None))
     except Exception as error:
         error.add_note("".join(traceback.format_tb(error.__traceback__)))
-        return failure(error)
+        return error_reply(error)

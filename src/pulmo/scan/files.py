@@ -13,7 +13,7 @@ from pulmo.scan.limits import MAX_ARCHIVE_BYTES, MAX_FILES
 
 File = Path | zipfile.Path
 
-OWN_MASKS = {"lungs", "lesions", "lungs.nii.gz", "lesions.nii.gz"}
+OWN_MASKS = {"lungs", "lesions", "lungs.nii.gz", "lesions.nii.gz"}  # what Pulmo writes that looks like a scan
 
 
 @contextmanager
@@ -22,19 +22,19 @@ def listed(path: Path) -> Iterator[list[File]]:
     if not path.exists():
         raise InputError(path, "there is no such file or folder", "Check the path")
     if path.is_dir() or path.name.upper() == "DICOMDIR":
-        yield _ordered(_walk(path if path.is_dir() else path.parent), path)
+        yield _sorted_within_limit(_walk(path if path.is_dir() else path.parent), path)
     elif not path.is_file() or not path.stat().st_size:
         raise InputError(path, "the file is empty", "Copy or export it again")
     elif path.suffix.lower() == ".zip":
         with refusing_damage(path, "a zip archive"):
             archive = zipfile.ZipFile(path)
         with archive:
-            yield _ordered(_members(archive, path), path)
+            yield _sorted_within_limit(_members(archive, path), path)
     else:
         yield [path]
 
 
-def _ordered(files: Iterator[File], path: Path) -> list[File]:
+def _sorted_within_limit(files: Iterator[File], path: Path) -> list[File]:
     found = list(islice(files, MAX_FILES + 1))
     if len(found) > MAX_FILES:
         raise InputError(path, f"it holds more than {MAX_FILES:,} files", "Give the folder of one study")

@@ -39,11 +39,11 @@ class Spacing:
     row_mm: float
     column_mm: float
     positions_mm: NDArray[np.float64]  # of each slice, rising toward the head
-    slabs_mm: NDArray[np.float64]  # what each slice stands for: halfway to both neighbours
+    slabs_mm: NDArray[np.float64]  # the thickness that each slice represents: halfway to both neighbours
 
     @classmethod
     def of(cls, affine: NDArray, shape: tuple[int, ...], steps_mm: NDArray | None = None) -> "Spacing":
-        """`steps_mm` are the true distances between slices, in the array's order, if the affine's don't hold."""
+        """`steps_mm` are the true distances between slices, in the array's order, where they are uneven."""
         orientation = Orientation.of(affine)
         across, row, column = (affine[:3, axis] for axis in orientation.axes)
         row_mm, column_mm = float(np.linalg.norm(row)), float(np.linalg.norm(column))
@@ -76,7 +76,7 @@ def spacing_mm(affine: NDArray) -> NDArray[np.float64]:
 
 
 def bounds(mask: NDArray, margin: int = 0) -> tuple[slice, ...]:
-    """The smallest box around the non-zero part of a mask that has one."""
+    """The smallest box around the non-zero part of a mask, which must not be empty."""
     box = []
     for _ in range(mask.ndim):
         occupied = np.flatnonzero(mask.max(axis=tuple(range(1, mask.ndim))))

@@ -9,8 +9,8 @@ TISSUE_HU = 40
 
 # No lung window shows air brighter, or air and tissue closer, than this on an 8-bit scale.
 # Without these limits the fat in a slice that holds no air would be stretched into lung.
-_BRIGHTEST_AIR = 100
-_LEAST_CONTRAST = 80
+_MAX_AIR_GREY = 100
+_MIN_CONTRAST = 80
 
 
 def approximate_hu(greys: NDArray) -> NDArray[np.int16]:
@@ -22,8 +22,8 @@ def approximate_hu(greys: NDArray) -> NDArray[np.int16]:
     air, bright = np.percentile(sample, [1, 98])
     tissue = np.median(sample[sample >= air + 0.6 * (bright - air)])
     if greys.dtype == np.uint8:
-        air = min(air, _BRIGHTEST_AIR)
-        tissue = max(tissue, air + _LEAST_CONTRAST)
+        air = min(air, _MAX_AIR_GREY)
+        tissue = max(tissue, air + _MIN_CONTRAST)
     hu_per_grey = np.float32((TISSUE_HU - AIR_HU) / ((tissue - air) or 1))
     hu = np.empty(greys.shape, np.int16)
     for target, grey in zip(hu, greys, strict=True):

@@ -20,12 +20,12 @@ from pulmo.scan.limits import require_within_limits
 from pulmo.scan.types import Picture, Scan, Source
 from pulmo.threads import threaded
 
-_SMALLEST_SIDE_PX = 64
-_MOST_COLOURED = 0.25  # share of the pixels; arrows and captions stay far below it
-_NEIGHBOUR_CORRELATION = 0.85
-_SHORTEST_RUN = 16  # fewer similar pictures are a selection, not a volume
+_MIN_SIDE_PX = 64
+_MAX_COLOURED_SHARE = 0.25  # of the pixels; arrows and captions stay far below it
+_MIN_NEIGHBOUR_CORRELATION = 0.85
+_MIN_RUN_SLICES = 16  # fewer similar pictures are a selection, not a volume
 
-_APPROXIMATE = (
+_APPROXIMATE_NOTE = (
     "Pictures have no HU or spacing, so the figures are approximate and cover only the slices shown. "
     "Sides assume the usual view, with the patient's right on the left."
 )
@@ -41,7 +41,7 @@ def read_pictures(files: list[File], name: str) -> Scan:
 
     stems = Counter(PurePath(file.name).stem.lower() for file in files)
     greys: dict[str, NDArray] = {}
-    notes = [_APPROXIMATE]
+    notes = [_APPROXIMATE_NOTE]
     for file, pages in zip(files, threaded(_grey_pages, files), strict=True):
         stem = PurePath(file.name).stem
         stem = stem if stems[stem.lower()] == 1 else file.name
@@ -49,7 +49,7 @@ def read_pictures(files: list[File], name: str) -> Scan:
         if not pages:
             notes.append(f"{file.name} was left out: it is a colour picture or too small for a CT slice.")
     if not greys:
-        cause = f"it is a colour picture or under {_SMALLEST_SIDE_PX} pixels, not a CT slice"
+        cause = f"it is a colour picture or under {_MIN_SIDE_PX} pixels, not a CT slice"
         raise InputError(files[0], cause, "Give grey axial chest CT slices in a lung window")
 
     slices = list(greys.values())
@@ -63,7 +63,7 @@ def read_pictures(files: list[File], name: str) -> Scan:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[Image.Image]:
+def open_picture(file: File) -> Iterator[Image.Image]:
     with (
         refusing_damage(file, "a PNG, JPEG or TIFF picture"),
         file.open("rb") as stream,
@@ -78,15 +78,15 @@ def _pages(image: Image.Image) -> Iterator[Image.Image]:
 
 
 def _size(file: File) -> tuple[int, int, int]:
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), _opened(file) as image:
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), open_picture(file) as image:
         widths, heights = zip(*(page.size for page in _pages(image)), strict=True)
     return len(widths), max(heights), max(widths)
 
 
 def _grey_pages(file: File) -> list[NDArray]:
-    with _opened(file) as image:
+    with open_picture(file) as image:
         greys = [_grey(ImageOps.exif_transpose(page)) for page in _pages(image)]
-    return [grey for grey in greys if grey is not None and min(grey.shape) >= _SMALLEST_SIDE_PX]
+    return [grey for grey in greys if grey is not None and min(grey.shape) >= _MIN_SIDE_PX]
 
 
 def _grey(page: Image.Image) -> NDArray | None:
@@ -94,21 +94,21 @@ def _grey(page: Image.Image) -> NDArray | None:
         return np.nan_to_num(np.asarray(page, np.float32))
     if page.mode != "L":
         thumbnail = np.asarray(page.convert("RGB").resize((64, 64)))
-        if np.mean(np.ptp(thumbnail, axis=2) > 30) > _MOST_COLOURED:
+        if np.mean(np.ptp(thumbnail, axis=2) > 30) > _MAX_COLOURED_SHARE:
             return None
     return np.asarray(page.convert("L"))
 
 
 def _continuations(slices: list[NDArray]) -> list[bool]:
-    """Which pictures follow on from the one before, within a run long enough to be a scan's own slices."""
+    """For each picture, whether it is the next slice after the one before: it looks alike, in a long run of such."""
 
-    def outline(grey: NDArray) -> NDArray:
+    def thumbnail(grey: NDArray) -> NDArray:
         small = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
         return (small - small.mean()) / (small.std() or 1)
 
     alike = [False] + [
-        one.shape == other.shape and np.mean(a * b) > _NEIGHBOUR_CORRELATION
-        for (one, a), (other, b) in pairwise(zip(slices, map(outline, slices), strict=True))
+        one.shape == other.shape and np.mean(a * b) > _MIN_NEIGHBOUR_CORRELATION
+        for (one, a), (other, b) in pairwise(zip(slices, map(thumbnail, slices), strict=True))
     ]
     run = np.cumsum(np.logical_not(alike))
-    return (np.array(alike) & (np.bincount(run)[run] >= _SHORTEST_RUN)).tolist()
+    return (np.array(alike) & (np.bincount(run)[run] >= _MIN_RUN_SLICES)).tolist()

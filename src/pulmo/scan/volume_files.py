@@ -20,7 +20,7 @@ _NRRD_SPACES = {  # the signs that turn each into RAS
     **dict.fromkeys(("left-anterior-superior", "las"), (-1, 1, 1)),
     **dict.fromkeys(("left-posterior-superior", "lps"), (-1, -1, 1)),
 }
-_PLACEHOLDER_GEOMETRY = (
+_PLACEHOLDER_GEOMETRY_NOTE = (
     "The file gives 1 mm voxels at the origin, which is what a program writes when it has lost the geometry. "
     "If it did, millilitres and sides are wrong."
 )
@@ -30,7 +30,7 @@ def read_volume(file: File) -> Scan:
     is_nifti = ".nii" in file.name.lower()[-7:]
     with refusing_damage(file, "NIfTI" if is_nifti else "NRRD"), file.open("rb") as stream:
         hu, affine = _read_nifti(stream, file) if is_nifti else _read_nrrd(stream, file)
-    warnings = (_PLACEHOLDER_GEOMETRY,) if np.array_equal(np.abs(affine), np.eye(4)) else ()
+    warnings = (_PLACEHOLDER_GEOMETRY_NOTE,) if np.array_equal(np.abs(affine), np.eye(4)) else ()
     return Scan(hu, affine, Source(kind="nifti" if is_nifti else "nrrd"), str(file), warnings)
 
 

@@ -7,7 +7,7 @@ from pulmo.evaluate.overlap import dice
 from pulmo.scan.phantom import make_phantom
 from pulmo.scan.types import Lesion
 from pulmo.segment.hopfield import detect
-from pulmo.segment.hopfield.examples import LUNG_WINDOW_HU, MOST_PATTERNS, with_examples
+from pulmo.segment.hopfield.examples import LUNG_WINDOW_HU, MAX_PATTERNS, with_examples
 from pulmo.segment.hopfield.model import bundled
 
 HEALTHY_HU, HAZY_HU, DENSE_HU = -870, -560, -60
@@ -97,7 +97,7 @@ def test_an_unusable_folder(folder):
     (folder / "healthy.png").unlink()
     with pytest.raises(InputError, match="needs an image of healthy lung"):
         with_examples(bundled(), folder)
-    for number in range(MOST_PATTERNS):
+    for number in range(MAX_PATTERNS):
         save(folder / f"healthy-{number}.png", HEALTHY_HU)
     with pytest.raises(InputError, match="it holds 41"):
         with_examples(bundled(), folder)

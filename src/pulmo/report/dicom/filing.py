@@ -45,7 +45,7 @@ class Filing:
 
     def __init__(self, analysis: Analysis) -> None:
         self.origin = origin = require_dicom(analysis.scan)
-        self._tags, self._made = _patient_and_study(origin.header), datetime.now()
+        self._tags, self._created = _patient_and_study(origin.header), datetime.now()
 
         # The source's UIDs are kept even where they are malformed: its images are filed under them.
         study, series, space = (
@@ -56,7 +56,7 @@ class Filing:
         self.study_uid = study or derived_uid(images, "study")
         self.series_uid = series or derived_uid(images, "series")
         self.frame_of_reference_uid = space or derived_uid(self.study_uid, self.series_uid, "frame of reference")
-        self.slices = [_named(each, images) for each in origin.slices]
+        self.slices = [_with_uids(each, images) for each in origin.slices]
 
         masks = _checksum(analysis.lungs.axial), _checksum(analysis.lesions.axial)
         self._result = derived_uid(images, masks, analysis.result.model_dump_json(exclude={"files"}))
@@ -72,8 +72,8 @@ class Filing:
             "series_instance_uid": self.uid(series),
             "series_number": _FIRST_SERIES_NUMBER + _SERIES.index(series),
             "series_description": f"Pulmo {series} (research), {self._source}"[:64],
-            "series_date": self._made.date(),
-            "series_time": self._made.time(),
+            "series_date": self._created.date(),
+            "series_time": self._created.time(),
             "sop_instance_uid": self.uid(series, number),
             "instance_number": number,
             "manufacturer": "Pulmo",
@@ -85,7 +85,7 @@ class Filing:
         }
 
     def stand_in(self, sop_class: str, sop_instance: str) -> Dataset:
-        """A source image for highdicom, which refuses the gaps and oddities of real headers."""
+        """A minimal source image to give highdicom, which refuses the missing and malformed tags of real ones."""
         image = dataset(**dict.fromkeys(_REQUIRED))
         image.SOPClassUID, image.SOPInstanceUID, image.Modality = sop_class, sop_instance, "CT"
         image.StudyInstanceUID, image.SeriesInstanceUID = self.study_uid, self.series_uid
@@ -100,6 +100,7 @@ class Filing:
         return [dataset(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=name) for kind, name in self.instances]
 
     def file(self, result: Dataset) -> None:
+        """Gives an object the source's patient and study."""
         result.update(self._tags)
 
 
@@ -117,21 +118,21 @@ def _checksum(array: np.ndarray) -> list[int]:
     return [zlib.crc32(np.ascontiguousarray(plane).data) for plane in array]
 
 
-def _named(image: Slice, images_uid: str) -> Slice:
+def _with_uids(image: Slice, images_uid: str) -> Slice:
     made_up = derived_uid(images_uid, "file" if image.frame_number else image.position)
     return image._replace(sop_class=image.sop_class or uid.CTImageStorage, sop_instance=image.sop_instance or made_up)
 
 
 def _patient_and_study(header: Dataset) -> Dataset:
-    values = {keyword: _usable(header, keyword) for keyword in (*_REQUIRED, *_OPTIONAL)}
+    values = {keyword: _valid_value(header, keyword) for keyword in (*_REQUIRED, *_OPTIONAL)}
     tags = dataset(**{keyword: value for keyword, value in values.items() if value or keyword in _REQUIRED})
     if values["DeidentificationMethod"] or values["DeidentificationMethodCodeSequence"]:  # else "YES" is not allowed
         tags.PatientIdentityRemoved = header.get("PatientIdentityRemoved")
     return tags
 
 
-def _usable(header: Dataset, keyword: str) -> Any:
-    """Names and ids stay as they are. What has a fixed form is put in that form, or else left out."""
+def _valid_value(header: Dataset, keyword: str) -> Any:
+    """Names and ids stay as they are. A date, time, age, number or sex is put in DICOM's form, or else left out."""
     try:
         element = header[keyword]
         if keyword == "PatientSex":

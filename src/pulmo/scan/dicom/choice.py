@@ -18,7 +18,7 @@ _IDEAL_STEP_MM = 2.0
 def choose(stacks: list[Stack], wanted: str | None, name: str) -> tuple[Stack, str]:
     """The stack, and in words why it was chosen."""
     if wanted is not None:
-        matches = [stack for stack in stacks if wanted in _names(stack)]
+        matches = [stack for stack in stacks if wanted in _accepted_names(stack)]
         if len({stack.series.uid for stack in matches}) != 1:
             cause = f"{'several series are' if matches else 'no CT series is'} called {wanted}"
             raise InputError(name, cause, f"Give --series one of: {_listing(stacks)}")
@@ -32,9 +32,9 @@ def choose(stacks: list[Stack], wanted: str | None, name: str) -> tuple[Stack, s
         return stacks[0], "it is the only CT series" if wanted is None else "it was asked for"
 
     lung_ml = dict(zip(stacks, threaded(_enclosed_air_ml, stacks), strict=True))
-    most_ml = max(lung_ml.values())
+    max_ml = max(lung_ml.values())
     rules: dict[str, Callable[[Stack], float]] = {
-        "shows the lungs": lambda stack: lung_ml[stack] >= 0.4 * most_ml,
+        "shows the lungs": lambda stack: lung_ml[stack] >= 0.4 * max_ml,
         "is axial": lambda stack: stack.is_axial,
         "is from the latest study": lambda stack: float((stack.series.date or "0").replace("-", "")),
         "shows the most lung": lambda stack: lung_ml[stack] >= 0.8 * max(lung_ml[each] for each in stacks),
@@ -53,7 +53,7 @@ def choose(stacks: list[Stack], wanted: str | None, name: str) -> tuple[Stack, s
     return stacks[0], "it " + " and ".join(reasons)
 
 
-def _names(stack: Stack) -> set[str]:
+def _accepted_names(stack: Stack) -> set[str]:
     series = stack.series
     return {series.id, series.id.partition("-")[0], series.uid, f"{series.uid}-{stack.part}"}
 

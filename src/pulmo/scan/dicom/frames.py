@@ -19,7 +19,7 @@ from pulmo.scan.files import File
 from pulmo.scan.hounsfield import LOWEST_HU, as_hu
 from pulmo.scan.limits import require_within_limits
 
-_MODALITIES = {
+_OTHER_MODALITIES = {
     **dict.fromkeys(("CR", "DX", "RG", "XA", "RF"), "an X-ray"),
     "MR": "an MR scan",
     "US": "an ultrasound",
@@ -36,7 +36,7 @@ class Frame:
     file: File
     index: int  # within its file
     header: Dataset
-    pixels_at: int  # where the header ends in the file
+    pixels_offset: int  # where the header ends in the file
     position: NDArray[np.float64]
     directions: NDArray[np.float64]  # along a row, then down a column
     pixel_mm: tuple[float, ...]  # between rows, then between columns
@@ -58,10 +58,10 @@ class Frame:
 def read_frames(file: File) -> list[Frame]:
     """The CT slices in a file, from its header. Raises `InputError`, saying what it is, if it has none."""
     with refusing_damage(file, "DICOM"):
-        header, pixels_at = _header(file)
+        header, pixels_offset = _header(file)
         modality = header.get("Modality") or "CT"
-        if modality in _MODALITIES:
-            raise InputError(file, f"it is {_MODALITIES[modality]}, not a CT", _CT_REMEDY)
+        if modality in _OTHER_MODALITIES:
+            raise InputError(file, f"it is {_OTHER_MODALITIES[modality]}, not a CT", _CT_REMEDY)
         if "LOCALIZER" in (header.get("ImageType") or ()):
             raise InputError(file, "it is a localizer (scout view), not a CT series", _CT_REMEDY)
         if modality != "CT" or "DirectoryRecordSequence" in header:
@@ -74,10 +74,10 @@ def read_frames(file: File) -> list[Frame]:
         shared = header.get("SharedFunctionalGroupsSequence") or []
         per_frame = header.get("PerFrameFunctionalGroupsSequence")
         if per_frame:
-            return [_frame(file, index, header, pixels_at, [own, *shared]) for index, own in enumerate(per_frame)]
+            return [_frame(file, index, header, pixels_offset, [own, *shared]) for index, own in enumerate(per_frame)]
         if int(header.get("NumberOfFrames") or 1) > 1:
             raise InputError(file, "its frames have no positions of their own", _CT_REMEDY)
-        return [_frame(file, 0, header, pixels_at, [])]
+        return [_frame(file, 0, header, pixels_offset, [])]
 
 
 def decode(frames: list[Frame]) -> Iterator[NDArray[np.int16]]:
@@ -94,7 +94,7 @@ def decode(frames: list[Frame]) -> Iterator[NDArray[np.int16]]:
         for frame in frames:
             stored, _ = get_decoder(syntax).as_array(pixels.value or b"", index=frame.index, raw=True, **options)
             hu = as_hu(stored, frame.slope, frame.intercept)
-            # Low padding is air already. One within the range of tissue can't be told from tissue.
+            # Only padding above the HU range is replaced: a low value is air already, and a middle one may be tissue.
             if isinstance(padding, int) and padding * frame.slope + frame.intercept > 3071:
                 hu[stored == padding] = LOWEST_HU
             yield hu
@@ -111,12 +111,12 @@ def _header(file: File) -> tuple[Dataset, int]:
 
 
 def _pixel_data(frame: Frame) -> DataElement | RawDataElement:
-    """Without parsing the header again, which takes as long as decoding."""
+    """Seeks past the header, since parsing it again would take as long as decoding the pixels."""
     with frame.file.open("rb") as stream:
         if frame.header.file_meta.TransferSyntaxUID.is_deflated:
             rest: Dataset = pydicom.dcmread(stream)
         else:
-            stream.seek(frame.pixels_at)
+            stream.seek(frame.pixels_offset)
             is_implicit, is_little_endian = map(bool, frame.header.original_encoding)
             rest = read_dataset(cast(BinaryIO, stream), is_implicit, is_little_endian)
     if "PixelData" not in rest:
@@ -124,7 +124,7 @@ def _pixel_data(frame: Frame) -> DataElement | RawDataElement:
     return rest.get_item("PixelData")
 
 
-def _frame(file: File, index: int, header: Dataset, pixels_at: int, groups: list[Dataset]) -> Frame:
+def _frame(file: File, index: int, header: Dataset, pixels_offset: int, groups: list[Dataset]) -> Frame:
     def lookup(macro: str, keyword: str) -> Any:
         """An enhanced image keeps in functional groups what a classic one has at its top level."""
         holders = [*(group[macro][0] for group in groups if group.get(macro)), header]
@@ -139,7 +139,7 @@ def _frame(file: File, index: int, header: Dataset, pixels_at: int, groups: list
         file,
         index,
         header,
-        pixels_at,
+        pixels_offset,
         np.array(position, float).reshape(3),
         np.array(directions, float).reshape(2, 3),
         (float(pixel_mm[0]), float(pixel_mm[1])),

@@ -1,4 +1,4 @@
-"""What a result object needs to know of the series that a scan was read from."""
+"""The DICOM series that a scan was read from, as far as DICOM results must refer to it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

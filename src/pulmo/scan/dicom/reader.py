@@ -10,21 +10,21 @@ from pulmo.errors import InputError
 from pulmo.scan.dicom.choice import choose
 from pulmo.scan.dicom.frames import Frame, decode, read_frames
 from pulmo.scan.dicom.origin import Origin
-from pulmo.scan.dicom.stacks import Stack, patient_of, stack_up
+from pulmo.scan.dicom.stacks import Stack, group_into_stacks, patient_of
 from pulmo.scan.files import File
 from pulmo.scan.limits import require_within_limits
 from pulmo.scan.types import Scan, Source
 from pulmo.threads import threaded
 
-_MOST_DAMAGED = 0.05  # share of a series that may be left out
-_WIDEST_GAP_MM = 40
+_MAX_DAMAGED_SHARE = 0.05  # of a series' slices, which are then left out
+_MAX_GAP_MM = 40
 
 
 def read_dicom(files: list[File], name: str, wanted: str | None) -> Scan:
     # pydicom's warnings about odd tags quote their values, which may be a patient's name.
     with warnings.catch_warnings(action="ignore"):
         frames, unreadable = _ct_frames(files)
-        stacks = stack_up(frames)
+        stacks = group_into_stacks(frames)
         chosen, reason = choose(stacks, wanted, name)
         require_within_limits(chosen.shape, name)
         stack, hu, damaged = _decoded(chosen)
@@ -45,7 +45,7 @@ def read_dicom(files: list[File], name: str, wanted: str | None) -> Scan:
         if any(each.frames[0].text("StudyInstanceUID") != first.text("StudyInstanceUID") for each in others):
             notes.append("The input holds more than one study of this patient; --series picks another.")
 
-    if not stack.is_even and (not stack.is_axial or stack.steps_mm.max() > _WIDEST_GAP_MM):
+    if not stack.is_even and (not stack.is_axial or stack.steps_mm.max() > _MAX_GAP_MM):
         widest = int(stack.steps_mm.argmax())
         around = " and ".join(frame.name for frame in stack.frames[widest : widest + 2])
         cause = f"{stack.steps_mm[widest]:.3g} mm of the series are missing between {around}"
@@ -63,6 +63,7 @@ def _ct_frames(files: list[File]) -> tuple[list[Frame], list[File]]:
         except InputError as refusal:
             refusals[file] = refusal
     if not frames:
+        # A report or index says least about what is wrong, so any other refusal comes first.
         raise min(refusals.values(), key=lambda refusal: "not a CT image" in refusal.cause)
     return frames, [file for file, refusal in refusals.items() if refusal.__cause__]
 
@@ -70,22 +71,22 @@ def _ct_frames(files: list[File]) -> tuple[list[Frame], list[File]]:
 def _decoded(stack: Stack) -> tuple[Stack, NDArray[np.int16], list[File]]:
     """The stack without its damaged files, its (slice, row, column) HU, and those files."""
     hu = np.empty(stack.shape, np.int16)
-    places = defaultdict(list)
-    for place, frame in enumerate(stack.frames):
-        places[id(frame.file)].append(place)
+    indices = defaultdict(list)
+    for index, frame in enumerate(stack.frames):
+        indices[id(frame.file)].append(index)
 
-    def fill(own_places: list[int]) -> dict[int, InputError]:
+    def fill(own_indices: list[int]) -> dict[int, InputError]:
         try:
-            for place, pixels in zip(own_places, decode([stack.frames[each] for each in own_places]), strict=True):
-                hu[place] = pixels
+            for index, pixels in zip(own_indices, decode([stack.frames[each] for each in own_indices]), strict=True):
+                hu[index] = pixels
         except InputError as refusal:
-            return dict.fromkeys(own_places, refusal)
+            return dict.fromkeys(own_indices, refusal)
         return {}
 
-    lost = {place: refusal for failures in threaded(fill, places.values()) for place, refusal in failures.items()}
-    if len(lost) > _MOST_DAMAGED * len(hu):
+    lost = {index: refusal for failures in threaded(fill, indices.values()) for index, refusal in failures.items()}
+    if len(lost) > _MAX_DAMAGED_SHARE * len(hu):
         raise lost[min(lost)]
     if not lost:
         return stack, hu, []
-    kept = [place for place in range(len(hu)) if place not in lost]
-    return Stack([stack.frames[place] for place in kept], stack.part), hu[kept], [stack.frames[p].file for p in lost]
+    kept = [index for index in range(len(hu)) if index not in lost]
+    return Stack([stack.frames[index] for index in kept], stack.part), hu[kept], [stack.frames[p].file for p in lost]

@@ -12,11 +12,11 @@ from pulmo.scan.dicom.frames import Frame
 from pulmo.scan.geometry import LPS_TO_RAS
 from pulmo.scan.types import Series
 
-_SAME_DIRECTION = 0.005  # difference in a cosine
-_SAME_PIXEL = 0.005  # relative
-_EVEN_SPACING = 0.25  # how far a slice may lie from an even grid, in steps: positions are often rounded
-_GAP = 1.6  # steps
-_AXIAL_COSINE = 0.8  # allows a gantry tilt of 35 degrees
+_COSINE_TOLERANCE = 0.005
+_PIXEL_TOLERANCE = 0.005  # relative
+_DRIFT_TOLERANCE = 0.25  # how far a slice may lie from an even grid, in steps: positions are often rounded
+_MIN_GAP_STEPS = 1.6  # a longer step than this many usual ones means that slices are missing
+_MIN_AXIAL_COSINE = 0.8  # allows a gantry tilt of 35 degrees
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class Stack:
 
     @property
     def is_axial(self) -> bool:
-        return abs(self.normal[2]) > _AXIAL_COSINE
+        return abs(self.normal[2]) > _MIN_AXIAL_COSINE
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -49,7 +49,7 @@ class Stack:
         if len(self.frames) < 3:
             return True
         drift = np.cumsum(self.steps_mm - self.steps_mm.mean())
-        return bool(np.abs(drift).max() <= _EVEN_SPACING * self.steps_mm.mean())
+        return bool(np.abs(drift).max() <= _DRIFT_TOLERANCE * self.steps_mm.mean())
 
     @property
     def affine(self) -> NDArray[np.float64]:
@@ -79,7 +79,7 @@ class Stack:
         gaps = [
             f"Slices are missing: a gap of {step:.3g} mm lies between {before.name} and {after.name}."
             for (before, after), step in zip(pairwise(self.frames), self.steps_mm, strict=True)
-            if step > _GAP * self.step_mm
+            if step > _MIN_GAP_STEPS * self.step_mm
         ]
         uneven = (
             f"The slices are unevenly spaced, from {self.steps_mm.min():.3g} to {self.steps_mm.max():.3g} mm. "
@@ -88,14 +88,14 @@ class Stack:
         return [*gaps[:5], *([f"There are {len(gaps) - 5} more such gaps."] if len(gaps) > 5 else []), uneven]
 
 
-def stack_up(frames: list[Frame]) -> list[Stack]:
+def group_into_stacks(frames: list[Frame]) -> list[Stack]:
     by_series = defaultdict(list)
     for frame in frames:
         by_series[frame.text("SeriesInstanceUID") or frame.text("SeriesNumber"), patient_of(frame)].append(frame)
     stacks = []
     for series in by_series.values():
         parts = [
-            layer for plane in _parallel(series) for pass_ in _acquisitions(plane) for layer in _without_repeats(pass_)
+            layer for plane in _by_grid(series) for pass_ in _by_acquisition(plane) for layer in _without_repeats(pass_)
         ]
         stacks += [Stack(part, number if len(parts) > 1 else 0) for number, part in enumerate(parts, 1)]
     return stacks
@@ -112,27 +112,26 @@ def _normal(frame: Frame) -> NDArray[np.float64]:
     return normal / (np.linalg.norm(normal) or 1)
 
 
-def _parallel(frames: list[Frame]) -> list[list[Frame]]:
+def _by_grid(frames: list[Frame]) -> list[list[Frame]]:
     groups: list[list[Frame]] = []
     for frame in frames:
         group = next((group for group in reversed(groups) if _same_grid(frame, group[0])), None)
         if group is None:
-            groups.append([frame])
-        else:
-            group.append(frame)
+            groups.append(group := [])
+        group.append(frame)
     return groups
 
 
 def _same_grid(one: Frame, other: Frame) -> bool:
     return (
-        np.abs(one.directions - other.directions).max() < _SAME_DIRECTION
-        and all(abs(a - b) <= _SAME_PIXEL * b for a, b in zip(one.pixel_mm, other.pixel_mm, strict=True))
+        np.abs(one.directions - other.directions).max() < _COSINE_TOLERANCE
+        and all(abs(a - b) <= _PIXEL_TOLERANCE * b for a, b in zip(one.pixel_mm, other.pixel_mm, strict=True))
         and (one.header.Rows, one.header.Columns) == (other.header.Rows, other.header.Columns)
     )
 
 
-def _acquisitions(frames: list[Frame]) -> list[list[Frame]]:
-    """Split passes over the same anatomy. Step-and-shoot scans number each step, and must stay whole."""
+def _by_acquisition(frames: list[Frame]) -> list[list[Frame]]:
+    """Splits acquisitions only if they overlap: a step-and-shoot scan numbers each step as one, and stays whole."""
     normal = _normal(frames[0])
     passes = defaultdict(list)
     for frame in frames:
@@ -149,11 +148,11 @@ def _without_repeats(frames: list[Frame]) -> list[list[Frame]]:
     }
     layers = defaultdict(list)
     seen: Counter[float] = Counter()
-    for (position, *_), frame in sorted(distinct.items(), key=lambda item: (item[0][0], _instance(item[1]))):
+    for (position, *_), frame in sorted(distinct.items(), key=lambda item: (item[0][0], _instance_order(item[1]))):
         layers[seen[position]].append(frame)
         seen[position] += 1
     return list(layers.values())
 
 
-def _instance(frame: Frame) -> tuple[str, int]:
+def _instance_order(frame: Frame) -> tuple[str, int]:
     return frame.text("InstanceNumber").zfill(12), frame.index

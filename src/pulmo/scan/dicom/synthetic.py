@@ -9,36 +9,26 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from pulmo.scan.types import Scan
 
-AXIAL = (1, 0, 0, 0, 1, 0)
-
 
 def ct_series(scan: Scan, **tags: Any) -> list[Dataset]:
     """A supine, head-first series of a scan with square pixels, from the feet up."""
     assert scan.spacing
     return [
-        ct_image(plane, (0, 0, z), pixel_mm=scan.spacing.row_mm, InstanceNumber=number, **tags)
+        ct_image(plane, (0, 0, z), scan.spacing.row_mm, InstanceNumber=number, **tags)
         for number, (plane, z) in enumerate(zip(scan.axial, scan.spacing.positions_mm, strict=True), 1)
     ]
 
 
-def ct_image(
-    hu: NDArray,
-    position: Sequence[float],
-    *,
-    pixel_mm: float = 1.0,
-    orientation: Sequence[float] = AXIAL,
-    slope: float = 1,
-    intercept: float = -1024,
-    **tags: Any,
-) -> Dataset:
+def ct_image(hu: NDArray, position: Sequence[float], pixel_mm: float = 1.0, **tags: Any) -> Dataset:
+    """An axial slice. `tags` may also give another orientation or rescaling."""
     image = Dataset()
     image.file_meta = FileMetaDataset()
     image.SOPClassUID, image.SOPInstanceUID, image.Modality = uid.CTImageStorage, uid.generate_uid(), "CT"
     image.ImagePositionPatient = [round(float(each), 4) for each in position]
-    image.ImageOrientationPatient = [round(float(each), 6) for each in orientation]
+    image.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
     image.PixelSpacing = [round(pixel_mm, 6)] * 2
-    image.RescaleSlope, image.RescaleIntercept = slope, intercept
+    image.RescaleSlope, image.RescaleIntercept = 1, -1024
     image.update(tags)  # type: ignore[arg-type]
-    stored = np.rint((hu - intercept) / slope).astype(np.int16)
+    stored = np.rint((hu - image.RescaleIntercept) / image.RescaleSlope).astype(np.int16)
     image.set_pixel_data(stored, "MONOCHROME2", 16, generate_instance_uid=False)
     return image

@@ -1,4 +1,4 @@
-"""Wins back the notches that consolidation at the pleura bites out of the first mask."""
+"""Fills the notches in the first lung mask, where consolidation at the pleura was taken for chest wall."""
 
 from typing import NamedTuple
 
@@ -11,19 +11,19 @@ from pulmo.scan.types import Side
 from pulmo.segment.hopfield.envelopes import envelopes
 from pulmo.segment.hopfield.pieces import SQUARE, Rectangle
 
-_SHORTEST_EDGE_PX = 20
-_BACK_SHARE = 0.15  # of a lung's depth. Its posterior edge starts where it comes this near its back, past the spine
-_NOTCH_PX = 2  # a disc of this radius must fit into a notch: ribs and the curve's own slack make shallower ones
-_NEAR_PX = 4
+_MIN_EDGE_PX = 20
+_BACK_SHARE = 0.15  # of a lung's depth: the posterior edge is the part this near its back, which leaves out the spine
+_NOTCH_PX = 2  # a notch must hold a disc of this radius; shallower ones come from ribs or a loosely fitted curve
+_JOINING_PX = 4  # parts of a lung count as one if they touch when grown by this
 _BULGE_PX = 2  # how far a curve may swing out beyond the lung's convex outline
-_LEAST_ENCLOSED = 0.4  # share of a notch's rim that is lung. With less, it is part of the liver or spleen
+_MIN_ENCLOSED_SHARE = 0.4  # share of a notch's rim that is lung. With less, it is part of the liver or spleen
 
 
 class _Edge(NamedTuple):
-    """One edge, seen with the chest wall at row 0. `gap` is a view into its lung's."""
+    """One edge of a lung, turned so that the chest wall is at row 0."""
 
     depths: NDArray[np.float64]  # of the lung in each column; inf where there is none
-    gap: Mask
+    gap: Mask  # between the fitted curve and the lung; a view into `_Lung.gap`
 
     def draw(self, curve: NDArray[np.float64]) -> None:
         rows = np.arange(len(self.gap))[:, None]
@@ -50,23 +50,23 @@ class _Lung:
         edges = []
         for mask, hollow, gap in ([each[::-1, :reach] for each in layers], [each.T for each in layers]):
             depths, present = mask.argmax(axis=0), mask.any(axis=0)
-            if present.sum() >= _SHORTEST_EDGE_PX and (hollow.any(axis=0) & (hollow.argmax(axis=0) < depths)).any():
+            if present.sum() >= _MIN_EDGE_PX and (hollow.any(axis=0) & (hollow.argmax(axis=0) < depths)).any():
                 edges.append(_Edge(np.where(present, depths, np.inf), gap))
         return edges
 
-    def win_back(self) -> None:
+    def fill_notches(self) -> None:
         gap = self.gap & grown(self.convex, _BULGE_PX)
         deep = cv2.morphologyEx(gap, cv2.MORPH_OPEN, disc(2 * _NOTCH_PX + 1), borderValue=0)
         notches = cv2.dilate(deep, SQUARE) & gap
         for outline in outlines(notches):
             notch = inside([outline], gap.shape)
-            if self.mask[cv2.dilate(notch, SQUARE) > notch].mean() >= _LEAST_ENCLOSED:
+            if self.mask[cv2.dilate(notch, SQUARE) > notch].mean() >= _MIN_ENCLOSED_SHARE:
                 self.target[notch.view(bool) & (self.target == 0)] = self.side
 
 
 def _main_part(lung: Mask) -> Mask:
-    """Without distant scraps, to which a curve would bridge across the liver or spleen."""
-    largest = max(outlines(grown(lung, _NEAR_PX)), key=cv2.contourArea)
+    """The lung without distant fragments: a curve fitted to those would cross the liver or spleen."""
+    largest = max(outlines(grown(lung, _JOINING_PX)), key=cv2.contourArea)
     return lung & inside([largest], lung.shape)
 
 
@@ -78,5 +78,5 @@ def fit_edges(sides: NDArray, degree: int) -> NDArray:
     for edge, curve in zip(edges, envelopes([edge.depths for edge in edges], degree), strict=True):
         edge.draw(curve)
     for lung in lungs:
-        lung.win_back()
+        lung.fill_notches()
     return fitted

@@ -6,17 +6,21 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-_MOST_POINTS = 32  # of an edge: of each run of neighbours, the one nearest the wall
-_BATCH = 48  # programmes in one call. More save no overhead and slow each simplex step
+_MAX_POINTS = 32  # constraints for one edge
+_BATCH_EDGES = 48  # solved in one call, which saves overhead; a larger batch slows each simplex step
 
 
 def envelopes(edges: Sequence[NDArray], degree: int) -> list[NDArray[np.float64]]:
     """For each edge `y`, with inf where it has no point: maximise `sum p(x)` subject to `p(x) <= y`."""
-    return [curve for start in range(0, len(edges), _BATCH) for curve in _solve(edges[start : start + _BATCH], degree)]
+    return [
+        curve
+        for start in range(0, len(edges), _BATCH_EDGES)
+        for curve in _solve(edges[start : start + _BATCH_EDGES], degree)
+    ]
 
 
 def _solve(edges: Sequence[NDArray], degree: int) -> list[NDArray[np.float64]]:
-    """Independent programmes as the blocks of one."""
+    """Solves the edges' independent programmes together, as one with a block-diagonal matrix."""
     from scipy.optimize import linprog
     from scipy.sparse import block_diag
 
@@ -40,7 +44,8 @@ def _solve(edges: Sequence[NDArray], degree: int) -> list[NDArray[np.float64]]:
 
 
 def _binding_points(edge: NDArray) -> NDArray[np.intp]:
-    run = -(-len(edge) // _MOST_POINTS)
+    """Cuts the edge into equal runs, and takes from each the point nearest the wall."""
+    run = -(-len(edge) // _MAX_POINTS)
     runs = np.append(edge, [np.inf] * (-len(edge) % run)).reshape(-1, run)
     points = runs.argmin(axis=1) + run * np.arange(len(runs))
     return points[np.isfinite(edge[points])]

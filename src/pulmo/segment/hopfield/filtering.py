@@ -1,4 +1,4 @@
-"""Prepares the masked lungs for the windows: one scale, no vessels, and no pixels that only half belong."""
+"""Prepares the lungs for the lesion network: resamples them, removes vessels, and masks the blurred rim."""
 
 from typing import NamedTuple
 
@@ -14,23 +14,21 @@ from pulmo.segment.hopfield.lungs import Lungs, resized
 from pulmo.segment.hopfield.sides import between_lung
 from pulmo.threads import threaded
 
-FINE_MM = 0.7  # the pixel of a chest in 512 x 512
+FINE_MM = 0.7  # the usual pixel size of a chest CT of 512 x 512
 BLACK_HU, HU_PER_GREY = -1100, 5
 
-_LARGEST_FRAME_PX = 1000
-_VESSEL_PX = 3  # radius
-_CENTRAL_VESSELS_PX = (
-    (35, 5),
-    (65, 11),
-)  # they thicken toward the hilum: depth from the chest wall, and radius beyond it
+_MAX_FRAME_PX = 1000
+_VESSEL_RADIUS_PX = 3
+# Vessels thicken toward the hilum: (depth from the chest wall, the radius that is removed beyond that depth).
+_CENTRAL_VESSELS_PX = ((35, 5), (65, 11))
 _PLEURA_PX = 4
-_QUIET_HU = 25  # noisier slices are smoothed first, or removing vessels would take their lesions too
+_MAX_NOISE_HU = 25  # noisier slices are smoothed first, or removing vessels would take their lesions too
 _CLEAR_PERCENTILE = 10
 _CLEAR_LIMITS_HU = (-930, -800)  # so that emphysema doesn't make healthy lung a lesion, nor diffuse disease hide
 
 
 class Frames(NamedTuple):
-    """A stack's lung box at the windows' scale, as (slice, row, column)."""
+    """The box around a stack's lungs, resampled to `FINE_MM`, as (slice, row, column)."""
 
     box: Box  # on the slices' own grid
     greys: NDArray
@@ -56,7 +54,7 @@ def as_greys(hu: NDArray) -> NDArray:
     return cv2.convertScaleAbs(np.maximum(hu, BLACK_HU), alpha=1 / HU_PER_GREY, beta=-BLACK_HU / HU_PER_GREY)
 
 
-def without_vessels(greys: NDArray, radius_px: int = _VESSEL_PX) -> NDArray:
+def without_vessels(greys: NDArray, radius_px: int = _VESSEL_RADIUS_PX) -> NDArray:
     return opened(greys, radius_px)
 
 
@@ -68,7 +66,7 @@ def frames(hu: NDArray[np.int16], lungs: Lungs, continuous: bool) -> Frames:
     """`continuous` slices are near enough for a lesion to show in more than one."""
     rows, columns = bounds(lungs.sides.max(axis=0), round(STEP_PX * FINE_MM / lungs.pixel_mm[1]))
     size_px = np.array([rows.stop - rows.start, columns.stop - columns.start]) * lungs.pixel_mm / FINE_MM
-    shape = STEP_PX * np.rint(size_px.clip(WINDOW_PX, _LARGEST_FRAME_PX) / STEP_PX)
+    shape = STEP_PX * np.rint(size_px.clip(WINDOW_PX, _MAX_FRAME_PX) / STEP_PX)
     rim_px = max(_PLEURA_PX, round(1.5 * max(lungs.pixel_mm) / FINE_MM))  # coarse pixels blur the wall further in
 
     def frame(index: int) -> tuple[NDArray, Mask, Mask]:
@@ -88,12 +86,12 @@ def _filtered(greys: NDArray, lung: Mask, known: Mask) -> NDArray:
     if not lung.any():
         return greys
     smooth = cv2.medianBlur(greys, 3)
-    if HU_PER_GREY * cv2.mean(cv2.absdiff(greys, smooth), known)[0] > _QUIET_HU:
+    if HU_PER_GREY * cv2.mean(cv2.absdiff(greys, smooth), known)[0] > _MAX_NOISE_HU:
         greys = smooth
     filtered = without_vessels(greys)
     depth_px = depth(hull(lung))
-    for least_depth_px, radius_px in _CENTRAL_VESSELS_PX:
-        if (central := depth_px > least_depth_px).any():
+    for min_depth_px, radius_px in _CENTRAL_VESSELS_PX:
+        if (central := depth_px > min_depth_px).any():
             box = bounds(central, 2 * radius_px)
             np.copyto(filtered[box], without_vessels(greys[box] * lung[box], radius_px), where=central[box])
     return filtered

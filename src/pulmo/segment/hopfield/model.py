@@ -21,8 +21,8 @@ class Pattern(Record):
 
     kind: Kind
     diagnosis: Diagnosis | None = None
-    origin: str  # a patient, or a user's file
-    rows: tuple[str, ...]  # a digit a pixel
+    origin: str  # the patient or the user's file that it was cut from
+    rows: tuple[str, ...]  # each pixel's grey level, as a digit
 
     @property
     def levels(self) -> NDArray[np.uint8]:
@@ -33,14 +33,14 @@ class Rule(Record):
     """The weights of two logistic regressions, each ending in its intercept."""
 
     ill: tuple[float, ...]
-    covid19: tuple[float, ...] | None  # given ill. It belongs to one set of patterns
+    covid19: tuple[float, ...] | None  # given that the patient is ill; valid only for the patterns it was fitted to
 
 
 class Model(Record):
     format: Literal[1] = 1
     shapes: tuple[tuple[str, ...], ...]  # 1 for lung
     degree: int | None  # of the edge fit's polynomials
-    thresholds_hu: tuple[float, float, float]  # between the grey levels; the first counts from clear lung
+    thresholds_hu: tuple[float, float, float]  # between the grey levels; the first is relative to clear lung
     patterns: tuple[Pattern, ...]
     rule: Rule
 

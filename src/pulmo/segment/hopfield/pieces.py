@@ -12,10 +12,11 @@ SQUARE = np.ones((3, 3), np.uint8)
 
 _TISSUE_HU = -250  # as high as fat allows, so that ground glass counts as dark
 _AIR_HU = -940
-_SMALLEST_PIECE_PX = 6
-_MOST_OPEN = 0.36  # share of a piece's outline that may be the body's, as where the field of view cuts a lung
-_LEAST_CUT_PX = 20
-_LEAST_OPEN_DEPTH_PX = 9  # a thinner piece on the body's outline is a skin fold or the gap above the table
+_MIN_PIECE_PX = 6
+# A piece is "open" where it touches the body's outline, as where the field of view cuts a lung.
+_MAX_OPEN_SHARE = 0.36  # of the piece's outline
+_MIN_CUT_PX = 20
+_MIN_OPEN_DEPTH_PX = 9  # a thinner piece on the body's outline is a skin fold or the gap above the table
 
 
 class Rectangle(NamedTuple):
@@ -39,7 +40,7 @@ class Pieces(NamedTuple):
     labels: NDArray
     areas: NDArray[np.int32]  # 0 for what can't be lung
     columns: NDArray[np.float64]  # of the centres
-    air_shares: NDArray[np.float64]  # of each piece, as dark as pure air
+    air_shares: NDArray[np.float64]  # how much of each piece is as dark as pure air
     body: Rectangle
 
     def mask(self, chosen: NDArray[np.bool_]) -> Mask:
@@ -54,21 +55,21 @@ def dark_pieces(hu: NDArray[np.int16]) -> Pieces:
     tissue = (hu > _TISSUE_HU).view(np.uint8)
     body = _body(tissue)
     count, labels, stats, centres = cv2.connectedComponentsWithStats(body & ~tissue, connectivity=4)
-    areas = stats[:, cv2.CC_STAT_AREA] * (stats[:, cv2.CC_STAT_AREA] >= _SMALLEST_PIECE_PX)
+    areas = stats[:, cv2.CC_STAT_AREA] * (stats[:, cv2.CC_STAT_AREA] >= _MIN_PIECE_PX)
     areas[0] = 0
     rim = body > cv2.erode(body, SQUARE, borderValue=0)
     open_px = np.bincount(labels[rim], minlength=count)
     for piece in np.flatnonzero(open_px * areas).tolist():
         if _is_outside((labels[Rectangle(*stats[piece, :4]).box] == piece).view(np.uint8), open_px[piece]):
             areas[piece] = 0
-        elif open_px[piece] >= _LEAST_CUT_PX:
+        elif open_px[piece] >= _MIN_CUT_PX:
             areas[piece] += _extend(labels, piece, (hu > _AIR_HU) & ~(body | tissue).view(bool))
     air_shares = np.bincount(labels[(hu < _AIR_HU) & body.view(bool)], minlength=count) / np.maximum(areas, 1)
     return Pieces(labels, areas, centres[:, 0], air_shares, Rectangle(*cv2.boundingRect(body)))
 
 
 def _body(tissue: Mask) -> Mask:
-    """The convex outline of the patient, without the table. A tight crop leaves chest wall in each corner."""
+    """The convex outline of the patient, without the table. Parts in a corner count: a tight crop splits the wall."""
     parts = outlines(cv2.morphologyEx(tissue, cv2.MORPH_OPEN, SQUARE))
     areas = np.array([cv2.contourArea(part) for part in parts])
     if not parts:
@@ -95,4 +96,4 @@ def _extend(labels: NDArray, piece: int, beyond: NDArray[np.bool_]) -> int:
 def _is_outside(piece: Mask, open_px: int) -> bool:
     piece = filled(np.pad(piece, 1))
     outline_px = np.count_nonzero(piece > cv2.erode(piece, SQUARE))
-    return bool(open_px > _MOST_OPEN * outline_px or depth(piece).max() < _LEAST_OPEN_DEPTH_PX)
+    return bool(open_px > _MAX_OPEN_SHARE * outline_px or depth(piece).max() < _MIN_OPEN_DEPTH_PX)

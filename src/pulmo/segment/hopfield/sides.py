@@ -1,4 +1,4 @@
-"""Parts the right lung from the left, and closes each over its vessels."""
+"""Separates the right lung from the left, and fills in each one's vessels."""
 
 import cv2
 import numpy as np
@@ -13,10 +13,10 @@ _WALL_HU = -700
 _AIR_HU = -900
 _BRONCHUS_OFFSET = 0.17  # of the lungs' width, from the midline
 _BRONCHUS_SHARE = 0.06  # of the slice's lung
-_LEAST_DOME_PX = 80
-_DOME_SOLIDITY = 0.88  # a dome is smooth, where consolidation is ragged
-_CORE_DEPTHS_PX = (0, 2, 4, 7, 11)
-_STRADDLING = 0.15  # of the lungs' width: a piece that reaches this far past the midline both ways is both lungs
+_MIN_DOME_PX = 80
+_DOME_SOLIDITY = 0.88  # area over convex area: the diaphragm's dome is smooth, and consolidation is ragged
+_EROSIONS_PX = (0, 2, 4, 7, 11)
+_BOTH_LUNGS_REACH = 0.15  # of the lungs' width: a piece this far past the midline on both sides is both lungs
 
 
 def first_mask(hu: NDArray[np.int16], location: Location) -> NDArray:
@@ -25,7 +25,7 @@ def first_mask(hu: NDArray[np.int16], location: Location) -> NDArray:
     between = between_lung(location.lungs)
     for index in np.flatnonzero(location.lungs.any(axis=(1, 2))):
         lung = location.lungs[index] & ~_bronchi(hu[index], location.lungs[index], location)
-        left = _left_of(lung, location.midline, _STRADDLING * location.width_px)
+        left = _left_of(lung, location.midline, _BOTH_LUNGS_REACH * location.width_px)
         for side, part in ((Side.RIGHT, lung & ~left), (Side.LEFT, lung & left)):
             sides[index][_closed(part, between[index]).view(bool)] = side
     return sides
@@ -59,7 +59,7 @@ def _closed(lung: Mask, between: Mask) -> Mask:
     smooth = closed(np.pad(lung, _CLOSING_PX), _CLOSING_PX)[_CLOSING_PX:-_CLOSING_PX, _CLOSING_PX:-_CLOSING_PX]
     whole = filled(smooth)
     for outline in outlines(whole & ~smooth):
-        if cv2.contourArea(outline) > _LEAST_DOME_PX:
+        if cv2.contourArea(outline) > _MIN_DOME_PX:
             hole = inside([outline], lung.shape) & ~smooth
             if between[hole.view(bool)].mean() < 0.5 and hole.sum() > _DOME_SOLIDITY * hull(hole).sum():
                 whole &= ~hole
@@ -67,15 +67,15 @@ def _closed(lung: Mask, between: Mask) -> Mask:
 
 
 def _left_of(lung: Mask, midline: float, reach_px: float) -> Mask:
-    """Where the nearest lung is the left one. Lungs that touch are worn down until they part."""
-    for depth_px in _CORE_DEPTHS_PX:
-        core = shrunk(filled(lung), depth_px) if depth_px else lung
+    """The pixels nearer to the left lung than to the right. Lungs that touch are eroded until they separate."""
+    for erosion_px in _EROSIONS_PX:
+        core = shrunk(filled(lung), erosion_px) if erosion_px else lung
         _, labels, stats, centres = cv2.connectedComponentsWithStats(core, connectivity=4)
         first, last = stats[1:, 0], stats[1:, 0] + stats[1:, 2]
         if ((first < midline - reach_px) & (last > midline + reach_px)).any():
             continue
         left = (centres[:, 0] > midline).view(np.uint8)[np.asarray(labels, np.intp)] & core
-        if not depth_px:
+        if not erosion_px:
             return left
         to_left, to_right = (depth(1 - each) for each in (left, core & ~left))
         return (to_left < to_right).view(np.uint8)

@@ -13,7 +13,7 @@ from pynetdicom.association import Association
 from pynetdicom.events import Event
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, STORAGE_SERVICE_CLASS_STATUS
 
-from pulmo.worklist.node.entity import PDU_BYTES, tune
+from pulmo.worklist.node.entity import PDU_BYTES, configure_socket
 from pulmo.worklist.node.settings import Destination, Kind, Settings
 
 _CLASSES: dict[Kind, uid.UID] = {
@@ -24,7 +24,7 @@ _CLASSES: dict[Kind, uid.UID] = {
 }
 _KINDS = {sop_class: kind for kind, sop_class in _CLASSES.items()}
 _SYNTAXES = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-_ALREADY_THERE = 0x0111
+_DUPLICATE_INSTANCE = 0x0111
 _log = logging.getLogger(__name__)
 
 
@@ -53,7 +53,7 @@ def send(entity: AE, settings: Settings, destination: Destination, files: Sequen
             if status is None:
                 raise NotSentError(f"{destination.ae_title} broke off, or stopped answering.")
             category, meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", ""))
-            if category in (STATUS_SUCCESS, STATUS_WARNING) or status == _ALREADY_THERE:
+            if category in (STATUS_SUCCESS, STATUS_WARNING) or status == _DUPLICATE_INSTANCE:
                 stored.add(dataset.SOPInstanceUID)
             else:
                 problems[_KINDS[dataset.SOPClassUID]] = f"status {status:04X} {meaning}".strip()
@@ -65,7 +65,7 @@ def send(entity: AE, settings: Settings, destination: Destination, files: Sequen
 @contextmanager
 def _associated(entity: AE, settings: Settings, destination: Destination) -> Iterator[Association]:
     def opened(event: Event) -> None:
-        tune(event.assoc.dul.socket.socket, settings)  # type: ignore[arg-type, union-attr]
+        configure_socket(event.assoc.dul.socket.socket, settings)  # type: ignore[arg-type, union-attr]
 
     tls, name = settings.tls_for(destination), f"{destination.ae_title} at {destination.host} port {destination.port}"
     try:

@@ -19,6 +19,6 @@ def application_entity(settings: Settings) -> AE:
     return entity
 
 
-def tune(connection: socket.socket, settings: Settings) -> None:
+def configure_socket(connection: socket.socket, settings: Settings) -> None:
     connection.settimeout(settings.timeout_s)  # pynetdicom's own timers don't see a peer that stalls within a PDU
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each image waits 40 ms for an ACK

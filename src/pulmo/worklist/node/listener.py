@@ -19,7 +19,7 @@ from pulmo.errors import InputError
 from pulmo.scan.dicom.codecs import is_available
 from pulmo.scan.limits import MAX_VOXELS
 from pulmo.worklist.intake import receive_instance
-from pulmo.worklist.node.entity import application_entity, tune
+from pulmo.worklist.node.entity import application_entity, configure_socket
 from pulmo.worklist.node.settings import Sender, Settings
 from pulmo.worklist.store import NoRoomError, Store
 
@@ -27,7 +27,7 @@ CT_CLASSES = uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConverted
 MAX_OBJECT_BYTES = 2 * MAX_VOXELS + 2**26  # the largest scan as one file
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 
-_ASSOCIATIONS = 16
+_MAX_ASSOCIATIONS = 16
 _STORAGE_CLASSES = {each.abstract_syntax for each in AllStoragePresentationContexts}
 _UNKNOWN_CALLER, _UNKNOWN_CALLED = 3, 7  # reasons for rejecting an association, PS3.8 table 9-21
 _LOSSY = uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K
@@ -44,15 +44,15 @@ _log = logging.getLogger(__name__)
 def listening(settings: Settings, store: Store) -> Iterator[int]:
     """Yields the port."""
     entity = application_entity(settings)
-    entity.maximum_associations = _ASSOCIATIONS
-    # `_screen` is stricter. These hold even if it fails, since pynetdicom goes on after a handler's error.
+    entity.maximum_associations = _MAX_ASSOCIATIONS
+    # `_check_caller` is stricter. These hold even if it fails, since pynetdicom goes on after a handler's error.
     entity.require_called_aet, entity.require_calling_aet = True, [each.ae_title for each in settings.senders]
     entity.supported_contexts = [
         *VerificationPresentationContexts,
         *(build_context(each, _SYNTAXES) for each in CT_CLASSES),
     ]
     handlers: list[Any] = [
-        (evt.EVT_REQUESTED, _screen, [settings]),
+        (evt.EVT_REQUESTED, _check_caller, [settings]),
         (evt.EVT_PDU_RECV, _limit_size),
         (evt.EVT_C_STORE, _store, [store]),
     ]
@@ -66,7 +66,7 @@ def listening(settings: Settings, store: Store) -> Iterator[int]:
     try:
         yield server.server_address[1]
     finally:
-        BaseServer.shutdown(server)  # pynetdicom's own is for the servers that it started itself
+        BaseServer.shutdown(server)  # pynetdicom's `shutdown` works only for servers from `start_server`
         server.server_close()
         entity.shutdown()
 
@@ -87,9 +87,9 @@ class _Server(ThreadedAssociationServer):
         return is_listed
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        """Shakes hands in the connection's own thread. In pynetdicom's, one silent peer would block all others."""
+        """Does the TLS handshake in the connection's thread. In the accepting one, a silent peer would block all."""
         try:
-            tune(request, self._settings)
+            configure_socket(request, self._settings)
             secured = self._tls.wrap_socket(request, server_side=True) if self._tls else request
         except OSError as error:
             _log.warning("DICOM: no secure link with %s: %s", client_address[0], error)
@@ -106,8 +106,8 @@ def _senders_at(host: str, settings: Settings) -> list[Sender]:
     return [each for each in settings.senders if (plain or address) in each.host]
 
 
-def _screen(event: Event, settings: Settings) -> None:
-    """Rejects a title that is not listed for the caller's address, and agrees to take the rest of a study too."""
+def _check_caller(event: Event, settings: Settings) -> None:
+    """Rejects a title that is not listed for the caller's address. From a listed one, accepts any storage class."""
     association, host = event.assoc, event.assoc.requestor.address
     request: Any = association.requestor.primitive
     caller, called = request.calling_ae_title, request.called_ae_title
@@ -127,7 +127,7 @@ def _screen(event: Event, settings: Settings) -> None:
 
 
 def _limit_size(event: Event) -> None:
-    """An object is held in memory until it is whole."""
+    """Aborts an object that grows too large, since it is held in memory until it is complete."""
     message = event.assoc.dimse.message
     if message and message.data_set and message.data_set.tell() > MAX_OBJECT_BYTES:
         _log.warning("DICOM: %s sent an object of over %d bytes", event.assoc.requestor.ae_title, MAX_OBJECT_BYTES)

@@ -19,7 +19,7 @@ from pulmo.worklist.outbox import Delivery
 from pulmo.worklist.store import Store, is_full, sync
 from pulmo.writing import write_files
 
-_OBJECTS = "dicom"  # within a result's folder
+_OBJECTS_FOLDER = "dicom"  # within a result's folder
 _POLL_S = 0.25
 _log = logging.getLogger(__name__)
 
@@ -48,14 +48,14 @@ class _Sender(threading.Thread):
         self._settings, self._store, self._executor = settings, store, executor
         self._entity = application_entity(settings)
         self._destinations = {each.ae_title: each for each in settings.destinations}
-        self._rounds: dict[str, threading.Thread] = {}
-        self._stored: dict[int, set[str]] = defaultdict(set)  # by delivery, until the whole of it has arrived
+        self._threads: dict[str, threading.Thread] = {}
+        self._stored: dict[int, set[str]] = defaultdict(set)  # the acknowledged UIDs of each unfinished delivery
         self._stopping = threading.Event()
 
     def run(self) -> None:
         while not self._stopping.wait(_POLL_S):
             try:
-                self._start_rounds()
+                self._start_threads()
             except Exception:
                 _log.exception("DICOM: the outbox could not be read")
                 self._stopping.wait(outbox.FIRST_RETRY_S)
@@ -65,21 +65,21 @@ class _Sender(threading.Thread):
         self.join()
         self._executor.close()
         self._entity.shutdown()
-        for each in self._rounds.values():
+        for each in self._threads.values():
             each.join(1)  # one that is still connecting will do nothing more
 
-    def _start_rounds(self) -> None:
-        # Before the outbox is read, or a round that ends in between would be done twice.
-        self._rounds = {name: each for name, each in self._rounds.items() if each.is_alive()}
+    def _start_threads(self) -> None:
+        # Before reading the outbox: a thread that ended after the reading would have its deliveries sent twice.
+        self._threads = {name: each for name, each in self._threads.items() if each.is_alive()}
         due = defaultdict(list)
         for delivery in outbox.due(self._store):
             due[delivery.destination].append(delivery)
-        for name in due.keys() - self._rounds.keys():
-            self._rounds[name] = threading.Thread(target=self._round, args=(due[name],), name=self.name, daemon=True)
-            self._rounds[name].start()
+        for name in due.keys() - self._threads.keys():
+            self._threads[name] = threading.Thread(target=self._deliver, args=(due[name],), name=self.name, daemon=True)
+            self._threads[name].start()
 
-    def _round(self, deliveries: list[Delivery]) -> None:
-        unreachable = None  # then the others needn't each wait for a time-out
+    def _deliver(self, deliveries: list[Delivery]) -> None:
+        unreachable = None  # once the destination is unreachable, the rest fail without each waiting for a time-out
         for delivery in deliveries:
             problem = unreachable or self._attempt(delivery)
             if self._stopping.is_set():
@@ -104,7 +104,7 @@ class _Sender(threading.Thread):
         return None
 
     def _objects(self, delivery: Delivery) -> list[Path]:
-        folder = delivery.result_folder / _OBJECTS
+        folder = delivery.result_folder / _OBJECTS_FOLDER
         if not folder.is_dir():
             staging = self._store.scratch / uuid.uuid4().hex
             try:
@@ -143,7 +143,7 @@ def _make_objects(input_folder: Path, folder: Path, staging: Path) -> None:
     from pulmo.report.dicom.objects import dicom_files
     from pulmo.worklist.work import reopen
 
-    if not folder.is_dir():  # another destination's round may have come first
+    if not folder.is_dir():  # another destination's thread may have made them already
         write_files(staging, dicom_files(reopen(input_folder, folder.parent)))
         sync(staging)
         staging.rename(folder)

@@ -31,7 +31,8 @@ def _ae_title(text: str) -> str:
     return text
 
 
-def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+def _existing_file(path: Path, info: ValidationInfo) -> Path:
+    """A relative path counts from the settings file's folder."""
     path = Path((info.context or {}).get("folder", ""), path.expanduser())
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
@@ -39,15 +40,15 @@ def _beside_settings(path: Path, info: ValidationInfo) -> Path:
 
 
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
-File = Annotated[Path, AfterValidator(_beside_settings)]
+File = Annotated[Path, AfterValidator(_existing_file)]
 Network = Annotated[IPvAnyNetwork, BeforeValidator(lambda host: LOOPBACK if host == "localhost" else str(host))]
 
 
-class _Table(BaseModel):
+class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, validate_default=True)
 
 
-class Tls(_Table):
+class Tls(_Section):
     """Both ends of a link show a certificate that one of `authorities` signed."""
 
     certificate: File
@@ -61,7 +62,7 @@ class Tls(_Table):
         return context
 
     @model_validator(mode="after")
-    def _loads(self) -> Self:
+    def _check_files(self) -> Self:
         try:
             self.context(ssl.Purpose.CLIENT_AUTH)
         except OSError as error:
@@ -69,12 +70,12 @@ class Tls(_Table):
         return self
 
 
-class Sender(_Table):
+class Sender(_Section):
     ae_title: AeTitle
     host: Network = Field(default=LOOPBACK)  # type: ignore[assignment]
 
 
-class Endpoint(_Table):
+class Endpoint(_Section):
     ae_title: AeTitle
     host: str = Field(min_length=1)
     port: int = Field(ge=1, le=65535)
@@ -105,7 +106,7 @@ class Settings(Endpoint):
         return None if endpoint.unencrypted else self.tls
 
     @model_validator(mode="after")
-    def _is_safe(self) -> Self:
+    def _check_endpoints(self) -> Self:
         endpoints: list[Endpoint] = [self, *self.destinations]
         for each in endpoints:
             if not (each.is_local or each.unencrypted or self.tls):

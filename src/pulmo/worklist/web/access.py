@@ -73,13 +73,15 @@ class Event(Record):
 @router.post("/setup", openapi_extra=_NO_LOGIN)
 def set_up(request: Request, response: Response, store: TheStore, given: Setup) -> Session:
     """Makes an administrator's account with the token of the one-time link, and logs in."""
-    return _opened(request, response, accounts.set_up(store, given.token, given.name, given.password))
+    return _start_session(request, response, accounts.set_up(store, given.token, given.name, given.password))
 
 
 @router.post("/session", openapi_extra=_NO_LOGIN)
 def log_in(request: Request, response: Response, store: TheStore, given: Login) -> Session:
     """Sets the session's cookie."""
-    return _opened(request, response, accounts.log_in(store, given.name, given.password, _address(request)))
+    return _start_session(
+        request, response, accounts.log_in(store, given.name, given.password, _client_address(request))
+    )
 
 
 @router.delete("/session", status_code=204)
@@ -92,7 +94,7 @@ def log_out(request: Request, response: Response, store: TheStore, user: Reader)
 @router.put("/password", status_code=204)
 def change_password(request: Request, store: TheStore, user: Reader, given: NewPassword) -> None:
     """Changes your password, and ends your other sessions."""
-    accounts.change_password(store, user, given.old, given.new, _address(request))
+    accounts.change_password(store, user, given.old, given.new, _client_address(request))
 
 
 @router.get("/tokens")
@@ -148,10 +150,10 @@ def audit_trail(
         return [Event(**row._asdict()) for row in db.execute(query)]
 
 
-def _opened(request: Request, response: Response, session: str) -> Session:
+def _start_session(request: Request, response: Response, session: str) -> Session:
     set_session(request, response, session)
     return Session(csrf_token=csrf_token(session))
 
 
-def _address(request: Request) -> str:
+def _client_address(request: Request) -> str:
     return request.client.host if request.client else "an unknown address"

@@ -1,4 +1,4 @@
-"""Stands before every route: nothing but the login gets past without an account, and no body is read before that."""
+"""Middleware that checks each request's host, origin, size and login before any route reads its body."""
 
 import hmac
 from typing import Annotated
@@ -15,9 +15,9 @@ from pulmo.worklist.address import Address
 from pulmo.worklist.store import Store, digest
 
 UPLOAD = "POST", "/api/studies"  # which has a limit of its own
-LARGEST_BODY_BYTES = 2**16
-_OPEN = {("GET", "/login"), ("GET", "/setup"), ("POST", "/api/session"), ("POST", "/api/setup")}
-_HEADERS = {
+MAX_BODY_BYTES = 2**16
+_PUBLIC_ROUTES = {("GET", "/login"), ("GET", "/setup"), ("POST", "/api/session"), ("POST", "/api/setup")}
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "style-src-attr 'unsafe-inline'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -30,7 +30,7 @@ _HEADERS = {
 class Guard:
     def __init__(self, app: ASGIApp, store: Store, address: Address) -> None:
         self._app, self._store, self._address = app, store, address
-        self._headers = _HEADERS | ({"Strict-Transport-Security": "max-age=31536000"} if address.url else {})
+        self._headers = _SECURITY_HEADERS | ({"Strict-Transport-Security": "max-age=31536000"} if address.url else {})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -53,10 +53,10 @@ class Guard:
         own_origins = None, f"{request.scope['scheme']}://{headers['host']}", self._address.link
         if is_change and headers.get("origin") not in own_origins:
             return refused(403, "The request came from another site.")
-        is_long = "transfer-encoding" in headers or int(headers.get("content-length", 0)) > LARGEST_BODY_BYTES
+        is_long = "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY_BYTES
         if is_long and route != UPLOAD:
-            return refused(413, f"The body must have a Content-Length of at most {LARGEST_BODY_BYTES:,} bytes.")
-        if route in _OPEN or route[1].startswith("/static/"):
+            return refused(413, f"The body must have a Content-Length of at most {MAX_BODY_BYTES:,} bytes.")
+        if route in _PUBLIC_ROUTES or route[1].startswith("/static/"):
             return None
 
         scheme, _, bearer = headers.get("authorization", "").partition(" ")

@@ -22,47 +22,46 @@ async def receive(request: Request, store: Store, folder: Path, name: str, limit
         raise TooLargeError(limit_bytes)
     store.require_room(declared_bytes)
     kind, options = parse_options_header(request.headers.get("content-type"))
-    files, size_bytes = _Files(folder, limit_bytes), 0
+    files, size_bytes = _UploadedFiles(folder, limit_bytes), 0
     try:
-        write = (
-            files.parser(options.get(b"boundary", b"")).write if kind == b"multipart/form-data" else files.whole(name)
-        )
+        is_form, boundary = kind == b"multipart/form-data", options.get(b"boundary", b"")
+        write = files.multipart_parser(boundary).write if is_form else files.single_file_writer(name)
         async for chunk in request.stream():
             if (size_bytes := size_bytes + len(chunk)) > limit_bytes:
                 raise TooLargeError(limit_bytes)
             store.require_room(len(chunk))
             await run_in_threadpool(write, chunk)
     except FormParserError:
-        files.is_whole = False
+        files.is_complete = False
     finally:
         files.close()
-    if not files.is_whole:
+    if not files.is_complete:
         raise InputError("The upload", "it is cut short or is not a multipart form", "Send it again")
     return files.parts
 
 
-class _Files:
+class _UploadedFiles:
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         self.parts: list[Part] = []
-        self.is_whole = False
+        self.is_complete = False
         self._folder, self._limit_bytes = folder, limit_bytes
         self._file: BinaryIO | None = None
         self._headers = bytearray()
 
-    def whole(self, name: str) -> Callable[[bytes], object]:
-        self.is_whole = True
+    def single_file_writer(self, name: str) -> Callable[[bytes], object]:
+        self.is_complete = True
         return self._open(name).write
 
-    def parser(self, boundary: bytes) -> MultipartParser:
+    def multipart_parser(self, boundary: bytes) -> MultipartParser:
         return MultipartParser(
             boundary,
             {
                 "on_header_value": lambda data, start, end: self._headers.extend(data[start:end]),
                 "on_header_end": lambda: self._headers.extend(b"\n"),
-                "on_headers_finished": self._begin,
+                "on_headers_finished": self._begin_part,
                 "on_part_data": self._write,
                 "on_part_end": self.close,
-                "on_end": lambda: setattr(self, "is_whole", True),
+                "on_end": lambda: setattr(self, "is_complete", True),
             },
         )
 
@@ -71,7 +70,7 @@ class _Files:
         if file:
             file.close()
 
-    def _begin(self) -> None:
+    def _begin_part(self) -> None:
         values = bytes(self._headers).splitlines()
         self._headers.clear()
         names = [name for value in values if (name := parse_options_header(value)[1].get(b"filename"))]

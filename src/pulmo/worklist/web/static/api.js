@@ -16,11 +16,11 @@ export async function call(method, path, body) {
 }
 
 /** A failure stays until it is clicked. */
-export function toast(text, { isFailure = false, lasts = isFailure } = {}) {
+export function toast(text, { isFailure = false, isPersistent = isFailure } = {}) {
   const message = Object.assign(document.createElement("p"), { textContent: text, onclick: () => message.remove() });
   message.classList.toggle("failure", isFailure);
   document.getElementById("toasts").append(message);
-  if (!lasts) setTimeout(() => message.remove(), 6000);
+  if (!isPersistent) setTimeout(() => message.remove(), 6000);
   return message;
 }
 
@@ -65,10 +65,10 @@ addEventListener("unhandledrejection", (event) => {
   if (event.reason.constructor === Error) event.preventDefault(); // a refusal, and no fault of the page
 });
 addEventListener("click", async (event) => {
-  const wish = event.target.closest("[data-call]")?.dataset;
-  if (!wish || (wish.ask && !confirm(wish.ask))) return;
-  await call(...wish.call.split(" "));
-  if (wish.then) location.assign(wish.then);
+  const request = event.target.closest("[data-call]")?.dataset;
+  if (!request || (request.ask && !confirm(request.ask))) return;
+  await call(...request.call.split(" "));
+  if (request.then) location.assign(request.then);
   else await redraw();
 });
 showTimes();

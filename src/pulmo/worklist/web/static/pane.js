@@ -57,7 +57,7 @@ export class Pane {
     return this.placement.transformPoint({ x: point[this.plane.across] + 0.5, y: y + 0.5 });
   }
 
-  /** About a place on the screen, by default the viewer's point. */
+  /** Zooms around a place on the screen, by default the viewer's point. */
   zoomBy(factor, { x, y } = this.onScreen(this.viewer.point)) {
     const change = clamp(this.zoom * factor, 0.5, 16) / this.zoom;
     this.zoom *= change;
@@ -153,7 +153,7 @@ export class Pane {
     const probe = this.element.querySelector(".probe");
     this.slider.oninput = () => (this.number = this.slider.valueAsNumber);
     canvas.oncontextmenu = (event) => event.preventDefault();
-    canvas.ondblclick = () => viewer.promote(this.name);
+    canvas.ondblclick = () => viewer.makeMain(this.name);
     canvas.onpointerleave = () => (probe.textContent = "");
     canvas.onpointerdown = canvas.onpointermove = (event) => {
       if (event.type === "pointerdown") canvas.setPointerCapture(event.pointerId);

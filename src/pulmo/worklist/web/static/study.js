@@ -11,7 +11,7 @@ const viewer = analysis ? new Viewer(document.querySelector(".viewer"), study, s
 let changes = Promise.resolve();
 let finding = -1;
 
-/** One at a time, since each may build on the answer to the one before. */
+/** Sends changes one at a time, since each may build on the answer to the one before. */
 function change(method, part, body = () => undefined) {
   const done = changes.then(async () => {
     study = (await call(method, `${path}/${part}`, body())) ?? study;
@@ -29,7 +29,7 @@ function showFinding(number) {
   viewer.jump(JSON.parse(buttons[finding].dataset.at));
 }
 
-async function goOnward() {
+async function openNextUnread() {
   const { studies } = await call("GET", "/api/studies?view=unread");
   const next = studies.find((each) => each.id !== study.id && (each.analysis || each.problem));
   location.assign(next ? `/studies/${next.id}` : "/");
@@ -44,7 +44,7 @@ page.addEventListener("click", async ({ target }) => {
   if (button?.matches(".jump")) showFinding([...page.querySelectorAll(".jump")].indexOf(button));
   else if (button?.matches(".calls *")) await review(button.value || null);
   else if (button?.matches("#unread")) await change("DELETE", "review");
-  else if (button?.matches("#onward")) await goOnward();
+  else if (button?.matches("#onward")) await openNextUnread();
   else if (button?.matches("[data-sign]")) {
     const answer = button.ariaPressed === "true" ? null : button.value === "true";
     await change("PUT", "signs", () => ({ ...study.signs, [button.dataset.sign]: answer }));
@@ -70,7 +70,7 @@ onSubmit(byId("clinical"), async () => {
   page.querySelector(".panels").scrollTop = 0;
 });
 
-const keys = { ...viewer?.keys, f: () => showFinding(finding + 1), n: goOnward, w: () => location.assign("/") };
+const keys = { ...viewer?.keys, f: () => showFinding(finding + 1), n: openNextUnread, w: () => location.assign("/") };
 addEventListener("keydown", (event) => {
   const action = keys[event.key.toLowerCase()];
   if (!action || isTyping(event) || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -81,11 +81,11 @@ addEventListener("keydown", (event) => {
 // Images are never swapped under the reader's eyes: a new result is only announced.
 every(2000, async () => {
   const now = await call("GET", path);
-  const hasMoved = now.status !== page.dataset.status;
+  const hasNewStatus = now.status !== page.dataset.status;
   page.dataset.status = now.status;
-  if (!analysis && (hasMoved || now.analysis)) location.reload();
+  if (!analysis && (hasNewStatus || now.analysis)) location.reload();
   else if (now.analysis !== analysis) byId("newer").hidden = false;
-  else if (hasMoved || JSON.stringify(now.deliveries) !== JSON.stringify(study.deliveries)) {
+  else if (hasNewStatus || JSON.stringify(now.deliveries) !== JSON.stringify(study.deliveries)) {
     study = now;
     await redraw();
   }

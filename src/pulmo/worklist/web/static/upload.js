@@ -4,7 +4,7 @@ import { UNREACHABLE, csrf, toast } from "./api.js";
 
 export function acceptUploads(onAdded) {
   const dialog = document.getElementById("upload");
-  const veil = document.getElementById("drop");
+  const dropOverlay = document.getElementById("drop");
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
 
   async function add(files) {
@@ -17,7 +17,7 @@ export function acceptUploads(onAdded) {
     const known = studies.length - added;
     if (added) toast(`${added} ${added > 1 ? "studies" : "study"} added.`);
     if (known) toast(`${known} ${known > 1 ? "studies were" : "study was"} here already.`);
-    if (skipped.length) toast(`${skipped.length} left out, such as ${skipped[0].name}: ${skipped[0].reason}.`, { lasts: true });
+    if (skipped.length) toast(`${skipped.length} left out, such as ${skipped[0].name}: ${skipped[0].reason}.`, { isPersistent: true });
     onAdded();
   }
 
@@ -28,13 +28,13 @@ export function acceptUploads(onAdded) {
   document.ondragenter = document.ondragover = (event) => {
     if (!hasFiles(event)) return;
     event.preventDefault();
-    veil.hidden = false;
+    dropOverlay.hidden = false;
   };
-  addEventListener("dragleave", (event) => (veil.hidden ||= !event.relatedTarget));
+  addEventListener("dragleave", (event) => (dropOverlay.hidden ||= !event.relatedTarget));
   addEventListener("drop", async (event) => {
     if (!hasFiles(event)) return;
     event.preventDefault();
-    veil.hidden = true;
+    dropOverlay.hidden = true;
     const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
     await add((await Promise.all(entries.map(filesOf))).flat());
   });
@@ -53,7 +53,7 @@ async function filesOf(entry) {
 function send(files, patientId) {
   const body = new FormData();
   for (const [file, path] of files) body.append("files", file, path);
-  const progress = toast("Uploading", { lasts: true });
+  const progress = toast("Uploading", { isPersistent: true });
   const request = new XMLHttpRequest();
   const warn = (event) => event.preventDefault();
   addEventListener("beforeunload", warn);

@@ -4,7 +4,7 @@ import { Pane } from "./pane.js";
 import { Volume, palette } from "./volume.js";
 
 export class Viewer {
-  version = 0; // rises with whatever changes every picture
+  version = 0; // goes up whenever all panes must be painted again
   isLoaded = false;
   ring = null;
   isMeasuring = false;
@@ -14,7 +14,7 @@ export class Viewer {
   constructor(element, study, start) {
     const { grid, approximate } = study.result;
     Object.assign(this, { element, study, volume: new Volume(grid), hasHu: !approximate });
-    // Without one, the sagittal plane starts in the right lung; the middle would show the spine.
+    // Without a finding, the sagittal plane starts in the right lung; the middle would show the spine.
     this.point = start ?? [study.key_slice, Math.floor(0.55 * grid.shape[1]), Math.floor(0.3 * grid.shape[2])];
     this.panes = [...element.querySelectorAll(".pane")].map((pane) => new Pane(pane, this));
     this.main = this.panes[0];
@@ -47,7 +47,7 @@ export class Viewer {
     this.#setOverlays(this.#showsOverlays);
   }
 
-  promote(name) {
+  makeMain(name) {
     this.main = this.panes.find((pane) => pane.name === name) ?? this.main;
     for (const pane of this.panes) {
       pane.element.classList.toggle("main", pane === this.main);
@@ -68,7 +68,7 @@ export class Viewer {
     const scroll = (slices) => () => (this.main.number += slices);
     return {
       ...Object.fromEntries(this.presets.map((preset, index) => [index + 1, () => preset.click()])),
-      ...Object.fromEntries(this.panes.map(({ name }) => [name[0], () => this.promote(name)])),
+      ...Object.fromEntries(this.panes.map(({ name }) => [name[0], () => this.makeMain(name)])),
       arrowup: scroll(-1),
       arrowdown: scroll(1),
       pageup: scroll(-10),
@@ -78,7 +78,7 @@ export class Viewer {
       "+": () => this.main.zoomBy(1.25),
       "=": () => this.main.zoomBy(1.25),
       "-": () => this.main.zoomBy(0.8),
-      0: () => this.promote(this.main.name),
+      0: () => this.makeMain(this.main.name),
       m: () => this.ruler?.click(),
       o: () => this.#setOverlays(!this.#showsOverlays),
       x: () => this.element.classList.toggle("plain-view"),

@@ -30,7 +30,7 @@ export class Volume {
     };
   }
 
-  /** Fetches the slabs, always that nearest to the slice which `wanted` gives. */
+  /** Fetches all slabs, those nearest to the slice `wanted()` first. */
   async load(path, slabSlices, wanted, onSlab) {
     const area = this.shape[1] * this.shape[2];
     const left = Array.from({ length: Math.ceil(this.shape[0] / slabSlices) }, (_, number) => number);
@@ -50,7 +50,7 @@ export class Volume {
     await Promise.all(Array.from({ length: PARALLEL_LOADS }, work));
   }
 
-  /** What is not loaded yet is air. */
+  /** The voxels of one plane. Slices that are not loaded yet show as air. */
   cut({ axis, width, height }, index) {
     if (axis === 0) return this.slices[index] ?? new Uint16Array(width * height);
     const columns = this.shape[2];

@@ -21,15 +21,15 @@ function duration(seconds) {
 }
 
 /** The words of a study's row. Everything goes in as text. */
-function wordsOf(study) {
+function textsOf(study) {
   const allowed = (Date.parse(study.read_by) - Date.parse(study.received_at)) / 1000;
   const isRoutine = study.priority === "routine";
   const kind = isRoutine && study.status === "ready" && allowed < SOON_S ? "soon" : study.priority;
   const hasResult = study.analysis > 0;
-  const tellsStatus = study.priority === "attention" || (isRoutine && study.status !== "ready");
+  const showsStatus = study.priority === "attention" || (isRoutine && study.status !== "ready");
   return {
     kind: isRoutine && study.is_overdue ? `${kind} overdue` : kind,
-    priority: capital(tellsStatus ? study.status : kind),
+    priority: capital(showsStatus ? study.status : kind),
     patient: study.patient_name ?? study.patient_id ?? "No name",
     id: study.patient_name && study.patient_id,
     description: study.description,
@@ -46,7 +46,7 @@ function wordsOf(study) {
 }
 
 function fill(row, study) {
-  const words = wordsOf(study);
+  const words = textsOf(study);
   const part = (name) => row.querySelector(`[data-part=${name}]`);
   row.className = words.kind;
   if (row.dataset.words === JSON.stringify(words)) return;
@@ -89,19 +89,19 @@ async function load() {
   const page = await call("GET", `/api/studies?${query}&limit=${PAGE}&offset=${offset}`).catch(() => null);
   if (own !== requests) return;
   byId("offline").hidden = Boolean(page);
-  if (page && offset && !page.studies.length) turnTo(0);
+  if (page && offset && !page.studies.length) showPageAt(0);
   else if (page) show(page);
 }
 
-function turnTo(place) {
+function showPageAt(place) {
   offset = place;
   load();
 }
 
-filter.oninput = () => turnTo(0);
+filter.oninput = () => showPageAt(0);
 filter.onsubmit = (event) => event.preventDefault();
-byId("previous").onclick = () => turnTo(offset - PAGE);
-byId("next").onclick = () => turnTo(offset + PAGE);
+byId("previous").onclick = () => showPageAt(offset - PAGE);
+byId("next").onclick = () => showPageAt(offset + PAGE);
 rows.onclick = (event) => {
   if (!event.target.closest("a") && getSelection().isCollapsed) event.target.closest("tr").querySelector("a").click();
 };
