@@ -53,10 +53,11 @@ def test_energy_never_rises_under_asynchronous_update(network):
     assert np.array_equal(weights, weights.T)
     for cue in damaged(network, 3):
         state = np.where(cue >= 0, 1.0, -1.0)
-        energies = [network.energy(state)]
+        states = [state.copy()]
         for cell in rng.integers(len(state), size=2000):
             state[cell] = 1 if weights[cell] @ state >= 0 else -1
-            energies.append(network.energy(state))
+            states.append(state.copy())
+        energies = -(states @ weights * states).sum(axis=1) / 2
         assert np.diff(energies).max() <= 0
         assert energies[-1] < energies[0]
 

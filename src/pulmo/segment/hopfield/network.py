@@ -29,10 +29,6 @@ class Network:
     def weights(self) -> NDArray[np.float64]:
         return self.patterns.T @ self._inverse_gram @ self.patterns
 
-    def energy(self, state: NDArray) -> float:
-        overlaps = self.patterns.astype(np.float64) @ state
-        return float(-overlaps @ self._inverse_gram @ overlaps / (2 * _SCALE))
-
     def recall(self, cues: NDArray) -> NDArray[np.int8]:
         """The fixed point that each cue reaches when all cells are updated together."""
         fields = self._final_overlaps(cues) @ self._inverse_gram @ self.patterns

@@ -1,5 +1,6 @@
 // What every page shares: calls to the API, messages, and parts that are drawn again.
 
+export const byId = (id) => document.getElementById(id);
 export const csrf = document.querySelector("meta[name=csrf-token]").content;
 export const UNREACHABLE = "The server doesn't answer.";
 
@@ -19,7 +20,7 @@ export async function call(method, path, body) {
 export function toast(text, { isFailure = false, isPersistent = isFailure } = {}) {
   const message = Object.assign(document.createElement("p"), { textContent: text, onclick: () => message.remove() });
   message.classList.toggle("failure", isFailure);
-  document.getElementById("toasts").append(message);
+  byId("toasts").append(message);
   if (!isPersistent) setTimeout(() => message.remove(), 6000);
   return message;
 }
@@ -40,9 +41,9 @@ export async function redraw() {
   const focused = document.activeElement.id;
   for (const open of document.querySelectorAll("details[id][open]")) fresh.getElementById(open.id).open = true;
   for (const part of fresh.querySelectorAll("[data-live]")) {
-    document.getElementById(part.id)?.replaceChildren(...part.childNodes);
+    byId(part.id)?.replaceChildren(...part.childNodes);
   }
-  document.getElementById(focused)?.focus({ preventScroll: true });
+  byId(focused)?.focus({ preventScroll: true });
   showTimes();
 }
 

@@ -1,7 +1,6 @@
-import { call, every, isTyping, onSubmit, redraw, toast } from "./api.js";
+import { byId, call, every, isTyping, onSubmit, redraw, toast } from "./api.js";
 import { Viewer } from "./viewer.js";
 
-const byId = (id) => document.getElementById(id);
 const page = document.querySelector(".study");
 const path = `/api/studies/${page.dataset.id}`;
 const analysis = Number(page.dataset.analysis);

@@ -1,9 +1,8 @@
-import { call, every, isTyping } from "./api.js";
+import { byId, call, every, isTyping } from "./api.js";
 import { acceptUploads } from "./upload.js";
 
 const PAGE = 50;
 const SOON_S = 3600;
-const byId = (id) => document.getElementById(id);
 const filter = byId("filter");
 const rows = byId("rows");
 const labels = Object.fromEntries([...filter.elements.label.options].map((each) => [each.value, each.text]));
