@@ -4,31 +4,27 @@ import sys
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.common import print_table
+from benchmarks.common import print_table, with_interval
 from pulmo.clinical import four_c
 from pulmo.clinical.blood import features
 from pulmo.clinical.clearance import NO_DRUG, chances
 from pulmo.clinical.death import SCALES, score
 from pulmo.clinical.estimates import Z_95, chance, log_odds
+from pulmo.learn.folds import group_folds
 from pulmo.learn.pipelines import Trainer
+from pulmo.stats import auc, auc_statistic, bootstrap_counts
 from training.clinical import blood, clearance, cohorts, death
-from training.clinical.death import Pool, auc, calibration_line
+from training.clinical.death import Pool, calibration_line
 
 
 def resampled_aucs(labels, scores, seed=0):
-    labels, scores = np.asarray(labels), np.asarray(scores)
-    draws = np.random.default_rng(seed).integers(len(labels), size=(500, len(labels)))
-    return np.array([auc(labels[rows], scores[rows]) for rows in draws])
-
-
-def with_interval(value, resampled):
-    return "{:.3f} ({:.3f} to {:.3f})".format(value, *np.percentile(resampled, [2.5, 97.5]))
+    counts = bootstrap_counts(np.zeros(len(labels)), 500, seed)
+    return auc_statistic(np.asarray(scores), np.asarray(labels) == 1)(counts.astype(float))
 
 
 def auc_text(labels, scores):
-    return with_interval(auc(np.asarray(labels), np.asarray(scores)), resampled_aucs(labels, scores))
+    return with_interval(resampled_aucs(labels, scores))
 
 
 def log_ratios(model, columns):
@@ -36,7 +32,7 @@ def log_ratios(model, columns):
 
 
 def folds(labels):
-    return StratifiedKFold(10, shuffle=True, random_state=1).split(labels, labels)
+    return group_folds(labels.to_numpy(), np.arange(len(labels)), 10, seed=1)
 
 
 def blood_models():
@@ -104,18 +100,14 @@ def death_models():
             others, pool, names, patients
         )
         for name, each in methods.items():
-            results.setdefault(name, []).append((auc(died, each), resampled_aucs(died, each, len(details))))
-        everyone = auc(cohort.label.to_numpy(), score(model, cohort.reindex(columns=list(SCALES))).log_odds)
+            results.setdefault(name, []).append(resampled_aucs(died, each, seed=len(details)))
+        everyone = auc(score(model, cohort.reindex(columns=list(SCALES))).log_odds, cohort.label.to_numpy() == 1)
         slope, ratio = calibration_line(died, scores)[1], died.sum() / chance(scores).sum()
         sizes = f"{len(died):,} of {len(cohort):,}", died.sum()
         details.append([hospital, *sizes, f"{slope:.2f}", f"{ratio:.2f}", f"{everyone:.3f}", len(names)])
     rows = [
-        [
-            name,
-            *(f"{value:.3f}" for value, _ in each),
-            with_interval(*(np.mean(part, 0) for part in zip(*each, strict=True))),
-        ]
-        for name, each in results.items()
+        [name, *(f"{aucs[0]:.3f}" for aucs in by_hospital), with_interval(np.mean(by_hospital, axis=0))]
+        for name, by_hospital in results.items()
     ]
     print_table(["Method", *hospitals, "Mean AUC"], rows)
     header = ["Left out", "Patients with a number", "Deaths", "Calibration slope", "Observed / expected"]

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pulmo.stats import bootstrap_counts, interval
+
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, ready for the docs."""
@@ -33,6 +35,11 @@ def mean_with_interval(values: ArrayLike, weights: ArrayLike = 1, digits: int = 
     values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
     if not len(values):
         return "none"
-    draws = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
-    low, high = np.percentile(np.average(values[draws], axis=1, weights=weights[draws]), [2.5, 97.5])
-    return f"{np.average(values, weights=weights):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+    drawn = bootstrap_counts(np.zeros(len(values)), 2000) * weights
+    return with_interval(drawn @ values / drawn.sum(axis=1), digits)
+
+
+def with_interval(resampled: np.ndarray, digits: int = 3) -> str:
+    """The figure of the data itself, which comes first, with the 95% interval of the resamples after it."""
+    low, high = interval(resampled[1:])
+    return f"{resampled[0]:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"

@@ -1,10 +1,11 @@
-"""The area under the ROC curve, for plain or resampled rows."""
+"""The area under the ROC curve, and the bootstrap."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-Statistic = Callable[[np.ndarray], np.ndarray]  # from weights of shape (resamples, rows) to a figure for each
+# From row weights of shape (resamples, rows), such as `bootstrap_counts` gives, to a figure for each resample.
+Statistic = Callable[[np.ndarray], np.ndarray]
 
 
 def auc(scores: np.ndarray, positive: np.ndarray) -> float:
@@ -12,17 +13,40 @@ def auc(scores: np.ndarray, positive: np.ndarray) -> float:
     return float(auc_statistic(scores, positive)(np.ones((1, len(scores))))[0])
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def auc_statistic(scores: np.ndarray, positive: np.ndarray) -> Statistic:
+    """The AUC of weighted rows. The scores are sorted once, for all resamples."""
+    order = np.argsort(scores)
+    positives, negatives = order[positive[order]], order[~positive[order]]
+    below, up_to = (np.searchsorted(scores[negatives], scores[positives], side) for side in ("left", "right"))
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        lowest = np.zeros((len(weights), len(negatives) + 1))  # column n: the weight of the n lowest negatives
+        weights[:, negatives].cumsum(axis=1, out=lowest[:, 1:])
+        own = weights[:, positives]
+        wins = (own * (lowest[:, below] + lowest[:, up_to])).sum(axis=1) / 2
+        return ratio(wins, own.sum(axis=1) * lowest[:, -1])
+
+    return statistic
+
+
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN where the whole is zero."""
     return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
 
 
-def auc_statistic(scores: np.ndarray, positive: np.ndarray) -> Statistic:
-    negatives = np.flatnonzero(~positive)[np.argsort(scores[~positive])]
-    below, up_to = (np.searchsorted(scores[negatives], scores[positive], side) for side in ("left", "right"))
+def bootstrap_counts(strata: np.ndarray, n_resamples: int, seed: int = 0) -> np.ndarray:
+    """How often each item is drawn, in shape (1 + resamples, items). The first row is the data itself: all ones.
 
-    def statistic(weights: np.ndarray) -> np.ndarray:
-        passed = np.pad(weights[:, negatives].cumsum(axis=1), ((0, 0), (1, 0)))
-        wins = (weights[:, positive] * (passed[:, below] + passed[:, up_to])).sum(axis=1) / 2
-        return share(wins, weights[:, positive].sum(axis=1) * passed[:, -1])
+    Items are drawn within their stratum, so that each stratum keeps its size.
+    """
+    rng, counts = np.random.default_rng(seed), np.ones((1 + n_resamples, len(strata)), dtype=np.uint8)
+    for stratum in np.unique(strata):
+        items = np.flatnonzero(strata == stratum)
+        for resample in counts[1:]:
+            resample[items] = np.bincount(rng.integers(len(items), size=len(items)), minlength=len(items))
+    return counts
 
-    return statistic
+
+def interval(resampled: np.ndarray) -> np.ndarray:
+    """The 95% percentile interval. Resamples that give NaN are left out."""
+    return np.nanpercentile(resampled, [2.5, 97.5])

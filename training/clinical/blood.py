@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import StratifiedKFold
 
 from pulmo.clinical.blood import CHEMISTRY, KIND, features
 from pulmo.clinical.estimates import chance
 from pulmo.clinical.quantities import WHITE_CELLS
 from pulmo.learn.calibration import calibrate
 from pulmo.learn.convert import convert
+from pulmo.learn.folds import group_folds
 from pulmo.learn.forms import filled
 from pulmo.learn.member import Member, standardise
 from pulmo.learn.model import Model
@@ -86,7 +86,7 @@ def fit(cohort: pd.DataFrame, with_chemistry: bool) -> Model:
 def fit_calibrated(cohort: pd.DataFrame, with_chemistry: bool, n_folds: int = 5) -> Model:
     """Calibrated out of fold, which also takes the cohort's prevalence out."""
     evidence = np.zeros((len(cohort), 2))
-    for train, test in StratifiedKFold(n_folds, shuffle=True, random_state=0).split(cohort, cohort.label):
+    for train, test in group_folds(cohort.label.to_numpy(), np.arange(len(cohort)), n_folds):
         evidence[test] = fit(cohort.iloc[train], with_chemistry).evidence(features(cohort.iloc[test], with_chemistry))
     calibration = calibrate(evidence, cohort.label.to_numpy())
     return fit(cohort, with_chemistry).recalibrated(calibration.slope, calibration.bias)

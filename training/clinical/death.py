@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from pulmo.clinical import gaps
 from pulmo.clinical.death import KIND, MIN_VALUES, SCALES, scaled, score
@@ -14,6 +13,7 @@ from pulmo.clinical.estimates import fit_logistic, log_odds
 from pulmo.learn.forms import Linear
 from pulmo.learn.member import Member, standardise
 from pulmo.learn.model import Model
+from pulmo.stats import auc
 from pulmo.swarm import whale_subset_search
 
 MAX_FEATURES = 10
@@ -78,11 +78,6 @@ def _moments(rows: np.ndarray, n_steps: int = 15) -> tuple[np.ndarray, np.ndarra
     return means, covariance
 
 
-def auc(labels: np.ndarray, scores: np.ndarray) -> float:
-    n_events = labels.sum()
-    return (rankdata(scores) @ labels - n_events * (n_events + 1) / 2) / (n_events * (len(labels) - n_events))
-
-
 def select(pool: Pool, seed: int = 0) -> list[str]:
     """The values that give the best mean AUC within hospitals with every weight in its known direction."""
     optional = np.array([name for name in pool.names if name not in BEDSIDE])
@@ -95,7 +90,7 @@ def select(pool: Pool, seed: int = 0) -> list[str]:
             return len(names)
         weights, _, scores = pool.only(names).regression()
         contrary = np.sum(weights[1:] * [SCALES[name].direction for name in names] < 0)
-        error = 1 - np.average([auc(pool.labels[rows], scores[rows]) for rows in members], weights=trust)
+        error = 1 - np.average([auc(scores[rows], pool.labels[rows] == 1) for rows in members], weights=trust)
         return 0.99 * error + 0.01 * len(names) / len(pool.names) + 0.1 * contrary
 
     found = whale_subset_search(

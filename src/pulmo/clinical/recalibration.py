@@ -8,6 +8,7 @@ from pulmo.clinical import death
 from pulmo.clinical.estimates import bundled, chance, fit_logistic
 from pulmo.clinical.patients import Patients
 from pulmo.errors import InputError
+from pulmo.learn.folds import deal, ranks
 from pulmo.learn.model import Model
 from pulmo.tables import cells
 from pulmo.tables.cells import Values, key
@@ -53,10 +54,10 @@ def recalibrate(table: Patients, outcome_column: str) -> Recalibration:
         raise InputError(table.grid.source, cause, f"Check the units, and that '{outcome_column}' says yes for a death")
 
     line, covariance = _line(scores, died)
-    folds, after = np.argsort(np.argsort(died, kind="stable")) % N_FOLDS, np.empty(len(died))
-    for fold in range(N_FOLDS):
-        intercept, slope = _line(scores[folds != fold], died[folds != fold])[0]
-        after[folds == fold] = chance(intercept + slope * scores[folds == fold])
+    after = np.empty(len(died))
+    for train, test in deal(ranks(died), N_FOLDS):
+        intercept, slope = _line(scores[train], died[train])[0]
+        after[test] = chance(intercept + slope * scores[test])
     notes = {
         "calibration": {"line": line.tolist(), "covariance": covariance.tolist()},
         "population": f"adults admitted with COVID-19; risk recalibrated on {len(died)} local patients",

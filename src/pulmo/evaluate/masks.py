@@ -12,12 +12,13 @@ from PIL import Image
 
 from pulmo.datasets.dataset import Remark
 from pulmo.errors import InputError, refusing_damage
-from pulmo.evaluate.metrics import Estimate, Truth, estimate
+from pulmo.evaluate.metrics import N_RESAMPLES, Estimate, estimate
 from pulmo.evaluate.overlap import dice, hausdorff_95
 from pulmo.record import Record, Rounded
 from pulmo.scan.limits import require_within_limits
 from pulmo.scan.reading import VOLUME_SUFFIXES
 from pulmo.scan.volume_files import read_volume
+from pulmo.stats import bootstrap_counts
 
 WHOLE = "whole mask"
 MAX_LABELS = 128
@@ -174,12 +175,12 @@ def _summary(overlaps: list[Overlap]) -> StructureScores:
     scored = [each for each in overlaps if each.dice is not None]
     dices, sizes = np.array([each.dice for each in scored]), [each.found + each.reference for each in scored]
     distances = [each.hausdorff_95 for each in scored if each.hausdorff_95 is not None]
-    cases = Truth(("",), np.zeros(len(scored), dtype=int), np.arange(len(scored)))
+    draws = bootstrap_counts(np.zeros(len(scored)), N_RESAMPLES)
     return StructureScores(
         structure=overlaps[0].structure,
         unit=overlaps[0].unit,
         cases=len(scored),
-        mean_dice=estimate(cases.resampled(lambda draws: draws @ dices / len(dices)), len(dices)) if scored else None,
+        mean_dice=estimate(draws @ dices / len(dices), len(dices)) if scored else None,
         pooled_dice=np.average(dices, weights=sizes) if scored else None,
         median_hausdorff_95=np.median(distances) if distances else None,
         missed=sum(not each.found for each in scored),

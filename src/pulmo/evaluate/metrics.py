@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pulmo.record import Record, Rounded
-from pulmo.stats import Statistic, auc_statistic, share
+from pulmo.stats import Statistic, auc_statistic, bootstrap_counts, interval, ratio
 
 N_RESAMPLES = 1000
 N_BINS = 10
@@ -82,15 +82,18 @@ class Truth:
         return np.bincount(self.patient_labels, minlength=len(self.classes))
 
     @cached_property
+    def present(self) -> np.ndarray:
+        """The classes that have a patient."""
+        return np.flatnonzero(self.patient_counts)
+
+    @cached_property
     def draws(self) -> np.ndarray:
-        """How often each patient is drawn in each resample, class by class. The first is the data itself."""
-        rng, n_resamples = np.random.default_rng(0), N_RESAMPLES if len(self.labels) <= 20_000 else N_RESAMPLES // 5
-        draws = np.ones((n_resamples + 1, len(self.patient_labels)), dtype=np.uint8)
-        for label in np.flatnonzero(self.patient_counts):
-            own = np.flatnonzero(self.patient_labels == label)
-            for draw in draws[1:]:
-                draw[own] = np.bincount(rng.integers(len(own), size=len(own)), minlength=len(own))
-        return draws
+        return bootstrap_counts(self.patient_labels, N_RESAMPLES // 5 if self.is_large else N_RESAMPLES)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether to save time with fewer resamples and shuffles."""
+        return len(self.labels) > 20_000
 
     def resampled(self, statistic: Statistic) -> np.ndarray:
         step = max(1, CELLS_AT_ONCE // len(self.labels))
@@ -113,11 +116,14 @@ class Truth:
 
 
 def estimate(resampled: np.ndarray, n_patients: int) -> Estimate | None:
-    """A share that is 0 or 1 in every resample gets the exact binomial bound: percentiles would claim certainty."""
-    value, others = float(resampled[0]), resampled[~np.isnan(resampled)]
+    """The figure of the data itself, which comes first in `resampled`, with its interval.
+
+    A share that is 0 or 1 in every resample gets the exact binomial bound, since percentiles would claim certainty.
+    """
+    value = float(resampled[0])
     if np.isnan(value):
         return None
-    low, high = np.percentile(others, [2.5, 97.5])
+    low, high = interval(resampled)
     if low == high and value in (0, 1):
         bound = 0.025 ** (1 / max(1, n_patients))
         low, high = (bound, 1) if value else (0, 1 - bound)
@@ -133,8 +139,8 @@ def score(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_ris
     aucs, confusions = truth.aucs(probabilities), truth.confusions(called)
     hits, actual, claimed = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2), confusions.sum(axis=1)
     others = actual.sum(axis=1, keepdims=True) - actual
-    sensitivity, specificity = share(hits, actual), share(others - claimed + hits, others)
-    precision, f_score = share(hits, claimed), share(2 * hits, actual + claimed)
+    sensitivity, specificity = ratio(hits, actual), ratio(others - claimed + hits, others)
+    precision, f_score = ratio(hits, claimed), ratio(2 * hits, actual + claimed)
     classes = []
     for label, name in enumerate(truth.classes):
         positive, chances = truth.labels == label, probabilities[:, label]
@@ -160,7 +166,7 @@ def score(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_ris
 
 
 def _summary(truth: Truth, chances: np.ndarray, aucs: np.ndarray, confusions: np.ndarray, is_risk: bool) -> Summary:
-    present, weights = truth.patient_counts > 0, _weights(truth, is_risk)
+    present, weights = truth.present, _weights(truth, is_risk)
     hits, actual = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2)
     errors = chances - np.eye(len(truth.classes))[truth.labels]
     top = chances.argmax(axis=1) if len(truth.classes) > 2 else np.ones(len(chances), dtype=int)

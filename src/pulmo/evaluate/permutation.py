@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import rankdata
 
 from pulmo.evaluate.metrics import CELLS_AT_ONCE, Truth
 from pulmo.learn.folds import Split
@@ -11,11 +10,12 @@ from pulmo.learn.forms import filled
 from pulmo.learn.member import standardise
 from pulmo.learn.pipelines import scaling
 from pulmo.record import Record, Rounded
+from pulmo.stats import auc, auc_statistic
 
 N_SHUFFLES = 999
 
-# From class indicators of shape (rows, shuffles, classes) to scores of that shape, or one that broadcasts to it.
-Scorer = Callable[[np.ndarray], np.ndarray]
+# From each row's class in each shuffle, of shape (shuffles, rows), to AUCs of shape (classes, shuffles).
+ShuffledAucs = Callable[[np.ndarray], list]
 
 
 class Permutation(Record):
@@ -28,7 +28,14 @@ class Permutation(Record):
 
 def shuffle_predictions(truth: Truth, probabilities: np.ndarray) -> Permutation:
     """For a model that never saw these labels, so that its predictions stay as they are."""
-    return _test(truth, np.zeros(len(truth.labels), dtype=int), lambda _: probabilities[:, None], refitted=False)
+    # Each row enters twice, as a positive and as a negative, and a shuffle gives weight to one of the two.
+    positive = np.repeat([True, False], len(probabilities))
+    statistics = {label: auc_statistic(np.tile(probabilities[:, label], 2), positive) for label in truth.present}
+
+    def aucs(labels: np.ndarray) -> list:
+        return [statistic(np.hstack([labels == label, labels != label])) for label, statistic in statistics.items()]
+
+    return _test(truth, np.zeros(len(truth.labels), dtype=int), aucs, refitted=False)
 
 
 def shuffle_and_refit(truth: Truth, values: np.ndarray, splits: list[Split]) -> Permutation:
@@ -38,7 +45,7 @@ def shuffle_and_refit(truth: Truth, values: np.ndarray, splits: list[Split]) -> 
     within a fold, which keeps every shuffle as well stratified as the truth is.
     """
     folds, parts = np.zeros(len(values), dtype=int), []
-    columns, centres, spreads = scaling(values, truth.patients)  # which is blind to the labels
+    columns, centres, spreads = scaling(values, truth.patients)  # this reads no label, so all folds can share it
     rows = filled(standardise(values[:, columns], centres, spreads))
     for number, (train, test) in enumerate(splits):
         folds[test], mean = number, rows[train].mean(axis=0)
@@ -46,21 +53,23 @@ def shuffle_and_refit(truth: Truth, values: np.ndarray, splits: list[Split]) -> 
         penalised = centred.T @ centred + len(columns) * np.eye(len(columns))
         parts.append((test, mean, np.linalg.solve(penalised, (rows[test] - mean).T).T))
 
-    def refit(indicators: np.ndarray) -> np.ndarray:
-        targets = indicators.reshape(len(rows), -1)
-        scores, products, totals = np.zeros(targets.shape), rows.T @ targets, targets.sum(axis=0)
+    def aucs(labels: np.ndarray) -> list:
+        targets = np.concatenate([labels == label for label in truth.present])  # a row for each class and shuffle
+        weights = targets.T.astype(float)
+        scores, products, totals = np.zeros(weights.shape), rows.T @ weights, weights.sum(axis=0)
         for test, mean, solved in parts:
-            trained = products - rows[test].T @ targets[test] - np.outer(mean, totals - targets[test].sum(axis=0))
+            trained = products - rows[test].T @ weights[test] - np.outer(mean, totals - weights[test].sum(axis=0))
             scores[test] = solved @ trained
-        return scores.reshape(indicators.shape)
+        return np.split(np.array(list(map(auc, scores.T.copy(), targets))), len(truth.present))
 
-    return _test(truth, folds, refit, refitted=True)
+    return _test(truth, folds, aucs, refitted=True)
 
 
-def _test(truth: Truth, strata: np.ndarray, scorer: Scorer, *, refitted: bool) -> Permutation:
-    rng, n_shuffles = np.random.default_rng(0), N_SHUFFLES if len(truth.labels) <= 20_000 else N_SHUFFLES // 10
+def _test(truth: Truth, strata: np.ndarray, aucs_of: ShuffledAucs, *, refitted: bool) -> Permutation:
+    """Labels are shuffled among the patients of each stratum. Shuffle 0 is the truth."""
+    rng, n_shuffles = np.random.default_rng(0), N_SHUFFLES // 10 if truth.is_large else N_SHUFFLES
     strata = strata[np.unique(truth.patients, return_index=True)[1]]
-    in_order, present = np.argsort(strata, kind="stable"), truth.patient_counts > 0
+    in_order = np.argsort(strata, kind="stable")
 
     def shuffled(number: int) -> np.ndarray:
         labels = truth.patient_labels.copy()
@@ -70,12 +79,8 @@ def _test(truth: Truth, strata: np.ndarray, scorer: Scorer, *, refitted: bool) -
 
     aucs, step = [], max(1, CELLS_AT_ONCE // (len(truth.labels) * len(truth.classes)))
     for start in range(0, n_shuffles + 1, step):
-        labels = np.column_stack([shuffled(number) for number in range(start, min(start + step, n_shuffles + 1))])
-        indicators = np.eye(len(truth.classes))[labels]
-        ranks, indicators = rankdata(scorer(indicators)[..., present], axis=0), indicators[..., present]
-        counts = indicators.sum(axis=0)
-        wins = (ranks * indicators).sum(axis=0) - counts * (counts + 1) / 2
-        aucs += (wins / (counts * (len(labels) - counts))).mean(axis=1).tolist()
+        labels = np.array([shuffled(number) for number in range(n_shuffles + 1)[start : start + step]])
+        aucs += np.mean(aucs_of(labels), axis=0).tolist()
     as_good = sum(each >= aucs[0] - 1e-12 for each in aucs)
     return Permutation(
         p=as_good / len(aucs), shuffles=n_shuffles, auc=aucs[0], best_shuffled_auc=max(aucs[1:]), refitted=refitted

@@ -40,7 +40,7 @@ def score_model(data: Dataset, model: Model) -> ScoredModel:
     if model.notes.get("training_digest") == data.digest(model.features):
         caution = "These are the very cases that the model was trained on, so every score here is too high."
         data = replace(data, cautions=(caution, *data.cautions))
-    several_classes = np.count_nonzero(truth.patient_counts) > 1
+    several_classes = len(truth.present) > 1
     permutation = shuffle_predictions(truth, probabilities_of(evidence, model, data)) if several_classes else None
     splits = group_folds(data.labels, data.groups, 10, keep=2) if several_classes else []
     details = {"task": "score", "method": str(model.notes.get("method", "")), "folds": None, "permutation": permutation}

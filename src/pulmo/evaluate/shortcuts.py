@@ -12,6 +12,7 @@ from pulmo.learn.forms import filled
 from pulmo.learn.member import standardise
 from pulmo.learn.pipelines import as_table, scaling
 from pulmo.record import Record, Rounded
+from pulmo.stats import auc
 
 TELLING_AUC = 0.7
 MOST_ROWS = 3000
@@ -47,7 +48,7 @@ def check_shortcut(name: str, columns: Columns, truth: Truth, splits: list[Split
         label=truth.classes[label],
         auc=estimate(aucs[:, label], min(n_own, len(own) - n_own)),
         predicts=bool(aucs[0, label] >= TELLING_AUC and p * (len(truth.classes) - 1) < 0.05),
-        model_auc_against_it=_auc_against(chances[:, label], model[:, label], positive),
+        model_auc_against_it=_auc_where_shortcut_fails(chances[:, label], model[:, label], positive),
     )
 
 
@@ -67,7 +68,12 @@ def _out_of_fold(rows: np.ndarray, truth: Truth, splits: list[Split]) -> np.ndar
     return chances
 
 
-def _auc_against(shortcut: np.ndarray, model: np.ndarray, positive: np.ndarray) -> float | None:
-    own, others = np.flatnonzero(positive)[:MOST_ROWS, None], np.flatnonzero(~positive)[:MOST_ROWS]
-    leads = (model[own] - model[others])[shortcut[own] <= shortcut[others]]
-    return float((np.sign(leads).mean() + 1) / 2) if len(leads) >= FEWEST_PAIRS else None
+def _auc_where_shortcut_fails(shortcut: np.ndarray, model: np.ndarray, positive: np.ndarray) -> float | None:
+    """The model's AUC, with each positive case set against only the negatives that the shortcut rates as high."""
+    negatives, aucs, n_pairs = np.flatnonzero(~positive)[:MOST_ROWS], [], []
+    for case in np.flatnonzero(positive)[:MOST_ROWS]:
+        rows = np.append(case, negatives[shortcut[negatives] >= shortcut[case]])
+        if len(rows) > 1:
+            aucs.append(auc(model[rows], positive[rows]))
+            n_pairs.append(len(rows) - 1)
+    return float(np.average(aucs, weights=n_pairs)) if sum(n_pairs) >= FEWEST_PAIRS else None

@@ -20,13 +20,23 @@ def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int 
     labels, groups = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
     counts, sizes = groups_per_class(labels, groups), np.bincount(groups)
     rarest = np.full(len(sizes), len(counts))
-    np.minimum.at(rarest, groups, np.argsort(np.argsort(counts, kind="stable"))[labels])
+    np.minimum.at(rarest, groups, ranks(counts)[labels])
     places = np.argsort(np.lexsort([np.random.default_rng(seed).random(len(sizes)), -sizes, rarest]))[groups]
     pairs = np.unique(places * len(counts) + labels)
     while True:
         tested = np.zeros((n_folds, len(counts)), dtype=int)
         np.add.at(tested, (pairs // len(counts) % n_folds, pairs % len(counts)), 1)
         if (counts - tested >= np.minimum(keep, counts - 1)).all():
-            folds = places % n_folds
-            return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+            return deal(places, n_folds)
         n_folds += 1
+
+
+def deal(places: np.ndarray, n_folds: int) -> list[Split]:
+    """Deal rows out to folds like cards. `places` is each row's place in the deck; equal places share a fold."""
+    folds = places % n_folds
+    return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Each value's place in sorted order. Equal values keep their own order."""
+    return np.argsort(np.argsort(values, kind="stable"))

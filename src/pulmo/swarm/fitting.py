@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from pulmo.swarm.folds import Split
+from pulmo.swarm.splits import Split
 
 
 def seeded_classifier(estimator: BaseEstimator, rng: np.random.Generator) -> BaseEstimator:

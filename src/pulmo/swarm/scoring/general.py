@@ -12,7 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier
 
 from pulmo.swarm.fitting import fit_calibrated, fit_with_groups, steps_of
-from pulmo.swarm.folds import Split, make_splits
+from pulmo.swarm.splits import Split, make_splits
 
 # A fold's score and None; or an upper bound on it and a doubt, which a second call to `score` takes to settle it.
 Verdict = tuple[float, Any]

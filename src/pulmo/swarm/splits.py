@@ -1,4 +1,4 @@
-"""Inner cross-validation folds that keep each patient on one side."""
+"""Checks scikit-learn's `cv` argument against the data, and lets its splitters make the folds."""
 
 import warnings
 from numbers import Integral
