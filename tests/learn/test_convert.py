@@ -32,33 +32,16 @@ def test_arrays_predict_what_scikit_learn_does(classifier, steps, n_classes):
     np.testing.assert_allclose(softmax(form.scores(new[:, columns])), pipeline.predict_proba(new), atol=1e-9)
 
 
-@pytest.mark.parametrize(("n_classes", "n_leaves", "n_stages"), [(2, 4, 530), (3, 12, 10), (2, 31, 10), (2, 64, 5)])
-def test_trees_predict_what_scikit_learn_does(n_classes, n_leaves, n_stages):
-    X, y, new = problem(n_classes, n_features=8)
-    rng = np.random.default_rng(0)
-    X, new = X.round(1), new.round(2)  # so that some values fall on a threshold
-    X[:, :4][rng.random((len(X), 4)) < 0.2] = np.nan
-    X[y == 0, 0] = np.nan  # a split on missingness alone
-    new[rng.random(new.shape) < 0.2] = np.nan
-    boosting = HistGradientBoostingClassifier(max_iter=n_stages, max_leaf_nodes=n_leaves, min_samples_leaf=2).fit(X, y)
-    _, form = convert(boosting, X)
-    np.testing.assert_allclose(softmax(form.scores(new)), boosting.predict_proba(new), atol=1e-9)
-
-
-def test_trees_without_a_split_give_the_class_mix():
-    X, y, new = problem(2, n_rows=20)
-    _, form = convert(HistGradientBoostingClassifier(max_iter=3).fit(X, y), X)
-    np.testing.assert_allclose(softmax(form.scores(new))[:, 1], y.mean())
-
-
+@pytest.mark.parametrize("gamma", ["scale", "auto", 0.7])
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_the_exact_svm_has_libsvms_decisions(n_classes):
+def test_the_exact_svm_has_libsvms_decisions(n_classes, gamma):
     X, y, new = problem(n_classes)
-    pipeline = make_pipeline(MinMaxScaler(), PCA(6), SVC(decision_function_shape="ovo")).fit(X, y)
+    pipeline = make_pipeline(MinMaxScaler(), PCA(6), SVC(gamma=gamma, decision_function_shape="ovo")).fit(X, y)
     expected = pipeline.decision_function(new).reshape(len(new), -1) * (-1 if n_classes == 2 else 1)
     form = convert(pipeline, X)[1]
     np.testing.assert_allclose(form.decisions(new), expected, atol=1e-8)
-    assert np.mean(form.scores(new).argmax(axis=1) == pipeline.predict(new)) > 0.93
+    if gamma == "scale":
+        assert np.mean(form.scores(new).argmax(axis=1) == pipeline.predict(new)) > 0.93
 
 
 @pytest.mark.parametrize(("n_features", "C", "gamma"), [(8, 1, "scale"), (8, 1000, 0.002), (200, 1, "scale")])
@@ -76,7 +59,13 @@ def test_fourier_features_imitate_the_svm_on_new_rows(n_features, C, gamma):
 
 
 @pytest.mark.parametrize(
-    "steps", [[KNeighborsClassifier()], [PowerTransformer(), GaussianNB()], [SVC(kernel="linear")]]
+    "steps",
+    [
+        [KNeighborsClassifier()],
+        [HistGradientBoostingClassifier(max_iter=1)],
+        [PowerTransformer(), GaussianNB()],
+        [SVC(kernel="linear")],
+    ],
 )
 def test_what_a_file_cannot_hold_is_refused(steps):
     X, y, _ = problem(2)

@@ -43,7 +43,7 @@ def outcome(fitted):
     return fitted.predict_proba(X) if is_classifier(fitted) else fitted.selection_frequencies_
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 def test_passes_every_check_of_scikit_learn(estimator, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it the array API check is skipped
     assert {result["status"] for result in check_estimator(estimator)} == {"passed"}

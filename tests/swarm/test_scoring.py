@@ -27,7 +27,8 @@ from pulmo.swarm.scoring import (
     tuning_scorer,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore")  # scikit-learn's, on the degenerate tables below
+# scikit-learn warns of the degenerate tables below.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 
 CLASSIFIERS = {
     "bayes": GaussianNB(),

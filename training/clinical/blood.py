@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_ridge import KernelRidge
 
 from pulmo.clinical.blood import CHEMISTRY, KIND, features
 from pulmo.clinical.estimates import chance
 from pulmo.clinical.quantities import WHITE_CELLS
+from pulmo.learn.boosting import Boosting
 from pulmo.learn.calibration import calibrate
-from pulmo.learn.convert import convert
 from pulmo.learn.folds import group_folds
 from pulmo.learn.forms import filled
 from pulmo.learn.member import Member, standardise
@@ -73,12 +72,9 @@ def fit(cohort: pd.DataFrame, with_chemistry: bool) -> Model:
     names, values = as_table(features(pd.concat(copies), with_chemistry))
     columns, centres, spreads = scaling(values, np.tile(np.arange(len(cohort)), len(copies)))
     rows, shares = standardise(values[:, columns], centres, spreads), np.tile(_smoothed_labels(cohort), len(copies))
-    trees = HistGradientBoostingClassifier(
-        learning_rate=0.06, max_iter=250, max_leaf_nodes=8, min_samples_leaf=20 * len(copies), max_features=0.3,
-        max_bins=63, early_stopping=False, random_state=0,
-    )  # fmt: skip
-    trees.fit(np.vstack([rows, rows]), np.repeat([1, 0], len(rows)), sample_weight=np.r_[shares, 1 - shares])
-    member = Member("boosting", convert(trees, rows)[1], columns, centres, spreads, 1.0, np.zeros(2))
+    boosting = Boosting(n_rounds=250, n_leaves=8, min_leaf_rows=10 * len(copies), l2=0.001, feature_share=0.3)
+    trees = boosting.fit(rows, np.column_stack([1 - shares, shares]))
+    member = Member("boosting", trees, columns, centres, spreads, 1.0, np.zeros(2))
     prevalence = float(cohort.label.mean())
     return Model(KIND, tuple(names), ("other", "covid19"), (1 - prevalence, prevalence), (member,))
 

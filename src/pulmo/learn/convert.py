@@ -1,23 +1,20 @@
 """Turns a fitted scikit-learn classifier into plain arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import solve
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 from pulmo.learn.forms import Form, Fourier, Linear, Quadratic, couple, filled, waves
-from pulmo.learn.trees import MAX_LEAVES, Trees
-from pulmo.swarm.fitting import steps_of
+from pulmo.swarm.fitting import numeric_gamma, steps_of
 
 N_WAVES = 384
 N_PROBES = 4000
-BEYOND_ALL = 1e300  # stands for the infinite threshold of a split on missingness alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +36,20 @@ class ExactSvm(Form):
         return couple(self.decisions(rows))
 
 
-def convert(estimator: BaseEstimator, rows: np.ndarray) -> tuple[np.ndarray, Form]:
-    """The columns of `rows` that a classifier or pipeline reads, and its form. Earlier steps must be linear."""
+def convert(estimator: BaseEstimator | Form, rows: np.ndarray) -> tuple[np.ndarray, Form]:
+    """The columns that a classifier or pipeline reads, and its predictor. `rows` are those that it was fitted to.
+
+    A pipeline's earlier steps must be linear.
+    """
+    if isinstance(estimator, Form):
+        return np.arange(rows.shape[1]), estimator
     *steps, classifier = steps_of(estimator)
     projection, offset = _linear_map(steps, filled(rows[:50]))
     columns = np.flatnonzero(projection.any(axis=1))
     projection = projection[columns]
-    if isinstance(classifier, HistGradientBoostingClassifier):
-        if offset.any() or not np.array_equal(projection, np.eye(len(columns))):
-            raise ValueError("Only a selector can come before boosted trees.")
-        return columns, _trees(classifier)
     if isinstance(classifier, SVC) and classifier.kernel == "rbf":
-        return columns, _svm(classifier, projection, offset)
+        gamma = numeric_gamma(classifier.gamma, filled(rows[:, columns]) @ projection + offset)
+        return columns, _svm(classifier, gamma, projection, offset)
     if isinstance(classifier, GaussianNB):
         means, variances = classifier.theta_ - offset, classifier.var_
         bias = np.log(classifier.class_prior_) - 0.5 * (np.log(variances) + means**2 / variances).sum(axis=1)
@@ -116,37 +115,10 @@ def _linear_map(steps: list[Any], rows: np.ndarray) -> tuple[np.ndarray, np.ndar
     return projection, offset
 
 
-def _svm(svm: SVC, projection: np.ndarray, offset: np.ndarray) -> ExactSvm:
+def _svm(svm: SVC, gamma: float, projection: np.ndarray, offset: np.ndarray) -> ExactSvm:
     """Coefficients are laid out as in scikit-learn's user guide, 1.4.1.1; with two classes their signs are flipped."""
     owners = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
     pairs = zip(*np.triu_indices(len(svm.classes_), 1), strict=True)
     weights = np.array([svm.dual_coef_[j - 1] * (owners == i) + svm.dual_coef_[i] * (owners == j) for i, j in pairs])
     sign = -1 if len(svm.classes_) == 2 else 1
-    return ExactSvm(projection, svm.support_vectors_ - offset, svm._gamma, sign * weights.T, sign * svm.intercept_)
-
-
-def _trees(boosting: HistGradientBoostingClassifier) -> Trees:
-    """scikit-learn has no public view of these trees; a test compares the result with its own predictions."""
-    trees = [predictor.nodes for stage in boosting._predictors for predictor in stage]
-    if max(nodes["is_leaf"].sum() for nodes in trees) > MAX_LEAVES or boosting.is_categorical_ is not None:
-        raise ValueError(f"A model file holds trees of at most {MAX_LEAVES} leaves, on numeric features.")
-    splits: list[tuple[float, ...]] = []
-    leaves = np.zeros((len(trees), max(nodes["is_leaf"].sum() for nodes in trees)))
-
-    def visit(tree: int, index: int, first_leaf: int) -> int:
-        """Record a branch, and count its leaves."""
-        node = trees[tree][index]
-        if node["is_leaf"]:
-            leaves[tree, first_leaf] = node["value"]
-            return 1
-        n_left = visit(tree, node["left"], first_leaf)
-        threshold = min(node["num_threshold"], BEYOND_ALL)
-        splits.append((tree, node["feature_idx"], node["missing_go_to_left"], first_leaf, n_left, threshold))
-        return n_left + visit(tree, node["right"], first_leaf + n_left)
-
-    for tree in range(len(trees)):
-        visit(tree, 0, 0)
-    table = np.array(splits, dtype=float).reshape(-1, 6)
-    votes = np.array([[-0.5, 0.5]]) if len(boosting.classes_) == 2 else np.eye(len(boosting.classes_))
-    form = Trees(table[:, :5].astype(np.int32), table[:, 5], leaves, votes, boosting._baseline_prediction[0] @ votes)
-    return replace(form, votes=np.tile(votes, (boosting.n_iter_, 1)))
+    return ExactSvm(projection, svm.support_vectors_ - offset, gamma, sign * weights.T, sign * svm.intercept_)

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -17,10 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
 
+from pulmo.learn.boosting import Boosting
 from pulmo.learn.folds import Split, group_folds, groups_per_class
-from pulmo.learn.forms import filled
+from pulmo.learn.forms import Form, filled
 from pulmo.swarm import ClassifierSelector, SwarmSVC, WhaleFeatureSelector
-from pulmo.swarm.fitting import fit_with_groups, seeded_classifier, takes_nan
+from pulmo.swarm.fitting import fit_with_groups, numeric_gamma, seeded_classifier
 
 SEARCH_ROWS = 400  # an SVM costs the square of its rows, so swarms tune it on a sample
 SVM_ROWS = 3000
@@ -67,14 +67,15 @@ class Lesson:
         return group_folds(self.labels, self.groups, min(n_folds, max(2, self.smallest_class)), self.seed)
 
 
-Learner = Callable[[Lesson], BaseEstimator]
+Learner = Callable[[Lesson], BaseEstimator | Form]
 
 
 def plain(estimator: BaseEstimator, lesson: Lesson) -> BaseEstimator:
     estimator = seeded_classifier(estimator, np.random.default_rng(lesson.seed))
-    lesson = lesson.sample(SVM_ROWS) if isinstance(estimator, SVC) else lesson
-    rows = lesson.rows if takes_nan(estimator) else filled(lesson.rows)
-    return fit_with_groups(estimator, rows, lesson.labels, lesson.groups)
+    if isinstance(estimator, SVC):
+        lesson = lesson.sample(SVM_ROWS)  # `convert` won't see this sample, so its gamma is fixed here
+        estimator.set_params(gamma=numeric_gamma(estimator.gamma, np.ascontiguousarray(filled(lesson.rows))))
+    return fit_with_groups(estimator, filled(lesson.rows), lesson.labels, lesson.groups)
 
 
 def on_columns(columns: np.ndarray, learner: Learner, lesson: Lesson) -> BaseEstimator:
@@ -151,10 +152,8 @@ def _tuned_svm(lesson: Lesson) -> SVC:
     return SVC(C=C, gamma=swarm.best_params_["gamma"], class_weight="balanced")
 
 
-def _boosting(n_leaves: int) -> BaseEstimator:
-    return HistGradientBoostingClassifier(
-        learning_rate=0.06, max_iter=100, max_leaf_nodes=n_leaves, l2_regularization=5, early_stopping=False
-    )
+def boosting(lesson: Lesson) -> Form:
+    return Boosting().fit(lesson.rows, np.eye(len(lesson.equal_priors))[lesson.labels])
 
 
 # These choose their classifier or its settings anew in each fit, so the scale of their scores varies between fits.
@@ -166,6 +165,6 @@ METHODS: dict[str, list[Learner]] = {
     "aimdp-unselected": [best_classifier],
     "pso-svm": [pso_svm],
     "pso-svm-unselected": [partial(pso_svm, select=False)],
-    "boosting": [partial(plain, _boosting(6))],
+    "boosting": [boosting],
     **{name: [partial(named, name)] for name in ("svm", "naive-bayes", "discriminant")},
 }

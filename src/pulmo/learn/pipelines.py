@@ -173,7 +173,8 @@ class Trainer:
     def _out_of_fold(self, method: Method, learner: Learner) -> np.ndarray:
         scores = np.zeros((len(self.lesson.rows), len(self.classes)))
         for train, test in self.splits:
-            columns, form = convert(learner(self.lesson.part(train)), self.lesson.rows)
+            part = self.lesson.part(train)
+            columns, form = convert(learner(part), part.rows)
             rows = self.lesson.rows[:, columns]
             slope, bias = _common_scale(method, form, rows[train])
             scores[test] = slope * form.scores(rows[test]) + bias

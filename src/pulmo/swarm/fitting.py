@@ -48,6 +48,13 @@ def steps_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     return [inner for _, step in estimator.steps if step not in (None, "passthrough") for inner in steps_of(step)]
 
 
+def numeric_gamma(gamma: float | str, X: np.ndarray) -> float:
+    """The number that an SVC's `gamma` stands for when it is fitted to X, as scikit-learn documents it."""
+    if gamma == "scale":
+        return 1 / (X.shape[1] * variance) if (variance := X.var()) else 1.0
+    return 1 / X.shape[1] if gamma == "auto" else float(gamma)
+
+
 def takes_nan(estimator: BaseEstimator) -> bool:
     """Whether NaN gets through to an imputer, or through every step."""
     for step in steps_of(estimator):

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
 
+from pulmo.swarm.fitting import numeric_gamma
 from pulmo.swarm.scoring.fast import EPSILON, FastScorer, Fold, judge_votes
 from pulmo.swarm.scoring.general import Scorer, Task, Verdict, unchecked
 
@@ -62,12 +63,7 @@ class KernelScorer(FastScorer):
         """C; the kernel's logarithm, from training then test rows to training rows; gamma times the largest norm."""
         part = self.folds[fold]
         X = part.X.take(np.flatnonzero(candidate), axis=1)
-        gamma = self.classifier.gamma
-        if gamma == "auto":
-            gamma = 1 / X.shape[1]
-        elif gamma == "scale":
-            variance = X[part.train].var()
-            gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        gamma = numeric_gamma(self.classifier.gamma, X[part.train])
         return self.classifier.C, *_scaled_distances(X, part, -gamma)
 
     def _judge(self, svm: SVC, kernel: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
