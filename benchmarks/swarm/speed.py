@@ -16,7 +16,6 @@ from benchmarks.swarm.tables import CLASSIFIERS, NAMES, folds, load
 from harness.paths import ROOT
 from pulmo.swarm import SwarmSVC, WhaleFeatureSelector
 
-TARGETS = {"naive Bayes": 100, "LDA": 50, "5-NN": 10, "SVM": 5, "SVM tuning": 5}
 TABLES = ["BreastEW", "Ionosphere", "Lymphography", "Sonar", "Vote"]
 TUNING_REPEATS = 4  # a tuning run is short, and its final fitness noisy
 
@@ -51,14 +50,7 @@ def compare(peer, job, tables, repeats):
     ratios, totals = theirs.wall / ours.wall, theirs.sum() / ours.sum()
     times = f"{theirs.wall.mean():.2f}", f"{ours.wall.mean():.3f}"
     speed = f"**{totals.wall:.1f}x**", f"{ratios.min():.1f}x to {ratios.max():.1f}x", f"{totals.cpu:.1f}x"
-    return (
-        job,
-        len(jobs),
-        *times,
-        *speed,
-        f"{TARGETS[job]}x",
-        *(f"{side.fitness.mean():.4f}" for side in (theirs, ours)),
-    )
+    return job, len(jobs), *times, *speed, *(f"{side.fitness.mean():.4f}" for side in (theirs, ours))
 
 
 def main():
@@ -72,7 +64,7 @@ def main():
     with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
         rows = [compare(peer, job, options.tables, options.repeats) for job in CLASSIFIERS]
         rows.append(compare(peer, "SVM tuning", options.tables, options.repeats * TUNING_REPEATS))
-    header = ["Search", "Runs", "mealpy (s)", "Pulmo (s)", "Faster by", "Range", "By CPU time", "Target"]
+    header = ["Search", "Runs", "mealpy (s)", "Pulmo (s)", "Faster by", "Range", "By CPU time"]
     print_table([*header, "mealpy's fitness", "Pulmo's fitness"], rows)
 
 

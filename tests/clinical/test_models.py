@@ -35,12 +35,14 @@ def test_gaps_are_filled_as_the_conditional_normal_says(seed):
     rng = np.random.default_rng(seed)
     covariance, means = np.cov(rng.normal(size=(4, 9))), rng.normal(size=4)
     rows = np.where(rng.random((30, 4)) < 0.4, np.nan, rng.normal(size=(30, 4)))
-    filled, patterns, doubts = gaps.complete(rows, means, covariance)
+    filled, patterns, conditional_covariance = gaps.complete(rows, means, covariance)
     for row, own, pattern in zip(rows, filled, patterns, strict=True):
         lost = np.isnan(row)
         slopes = covariance[lost][:, ~lost] @ np.linalg.inv(covariance[~lost][:, ~lost])
         assert own[lost] == pytest.approx(means[lost] + slopes @ (row - means)[~lost])
-        assert doubts[pattern][lost][:, lost] == pytest.approx((covariance[lost] - slopes @ covariance[~lost])[:, lost])
+        assert conditional_covariance[pattern][lost][:, lost] == pytest.approx(
+            (covariance[lost] - slopes @ covariance[~lost])[:, lost]
+        )
         assert own[~lost] == pytest.approx(row[~lost])
 
 

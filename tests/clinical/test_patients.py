@@ -165,8 +165,8 @@ def test_a_rare_kind_of_yes_makes_a_category(read):
 def test_unknown_columns_become_features_and_come_back_by_name(read):
     rows = "".join(f"P{n},50,{n}.5,{'AB'[n % 2]},{'yn'[n % 2]},{n},name {n},no\n" for n in range(12))
     table = read("id,age,Score,Ward,Smoker,CRP,Name,Died\n" + rows, lenient=True)
-    found = features(table, without=["Died"])
-    assert list(found) == ["age", "score", "ward=a", "ward=b", "smoker", "crp (as given)"]
+    found = features(table)
+    assert list(found) == ["age", "score", "ward=a", "ward=b", "smoker", "crp (as given)", "died"]
     again, problems = named_features(read("ward,score,crp [mg/L]\nb,2,1\n,high,1\nC,1,1"), found)
     assert list(again) == ["score", "ward=a", "ward=b"]
     assert again["ward=b"] == pytest.approx([1, np.nan, 0], nan_ok=True)

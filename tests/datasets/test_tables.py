@@ -6,7 +6,7 @@ import pytest
 
 from pulmo.datasets import leaks
 from pulmo.datasets.measurements import MEASUREMENTS
-from pulmo.datasets.tables import AFTER, BEFORE, Choices, table_datasets
+from pulmo.datasets.tables import AFTER, BEFORE, TableOptions, table_datasets
 from pulmo.errors import InputError
 
 
@@ -28,9 +28,9 @@ def ward():
 
 @pytest.fixture
 def read(tmp_path):
-    def read(frame, outcome="died", **choices):
+    def read(frame, outcome="died", **options):
         frame.to_csv(tmp_path / "ward.csv", index=False)
-        return table_datasets(tmp_path / "ward.csv", Choices(outcome, **choices))
+        return table_datasets(tmp_path / "ward.csv", TableOptions(outcome, **options))
 
     return read
 
@@ -118,12 +118,12 @@ def test_an_event_stands_against_all_other_outcomes(ward, read):
 
 
 @pytest.mark.parametrize(
-    ("choices", "cause"),
+    ("options", "cause"),
     [({"outcome": "dead"}, "such as Died"), ({"outcome": "age"}, "different values"), ({"event": "maybe"}, "no, yes")],
 )
-def test_an_unusable_outcome_is_refused(ward, read, choices, cause):
+def test_an_unusable_outcome_is_refused(ward, read, options, cause):
     with pytest.raises(InputError, match=cause):
-        read(ward, **choices)
+        read(ward, **options)
 
 
 def test_ct_measurements_join_by_id(ward, read, tmp_path):
@@ -148,7 +148,7 @@ def test_ct_measurements_join_by_id(ward, read, tmp_path):
 
 
 def test_stony_brooks_known_leaks_are_caught(data):
-    stages = table_datasets(data / "tables/stony-brook.csv", Choices("last.status"))
+    stages = table_datasets(data / "tables/stony-brook.csv", TableOptions("last.status"))
     flagged = " ".join(each.name for each in stages[BEFORE].flagged)
     for name in (
         "gender",

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PowerTransformer, scale
 from sklearn.svm import SVC
 
-from pulmo.learn.convert import convert, portable
+from pulmo.learn.convert import convert, without_training_rows
 from pulmo.learn.model import softmax
 
 
@@ -27,9 +27,9 @@ def problem(n_classes, n_rows=300, n_features=12):
 def test_arrays_predict_what_scikit_learn_does(classifier, steps, n_classes):
     X, y, new = problem(n_classes)
     pipeline = make_pipeline(*steps, classifier).fit(X, y)
-    columns, form = convert(pipeline, X)
+    columns, predictor = convert(pipeline, X)
     assert len(columns) == (8 if steps else 12)
-    np.testing.assert_allclose(softmax(form.scores(new[:, columns])), pipeline.predict_proba(new), atol=1e-9)
+    np.testing.assert_allclose(softmax(predictor.scores(new[:, columns])), pipeline.predict_proba(new), atol=1e-9)
 
 
 @pytest.mark.parametrize("gamma", ["scale", "auto", 0.7])
@@ -38,10 +38,10 @@ def test_the_exact_svm_has_libsvms_decisions(n_classes, gamma):
     X, y, new = problem(n_classes)
     pipeline = make_pipeline(MinMaxScaler(), PCA(6), SVC(gamma=gamma, decision_function_shape="ovo")).fit(X, y)
     expected = pipeline.decision_function(new).reshape(len(new), -1) * (-1 if n_classes == 2 else 1)
-    form = convert(pipeline, X)[1]
-    np.testing.assert_allclose(form.decisions(new), expected, atol=1e-8)
+    predictor = convert(pipeline, X)[1]
+    np.testing.assert_allclose(predictor.decisions(new), expected, atol=1e-8)
     if gamma == "scale":
-        assert np.mean(form.scores(new).argmax(axis=1) == pipeline.predict(new)) > 0.93
+        assert np.mean(predictor.scores(new).argmax(axis=1) == pipeline.predict(new)) > 0.93
 
 
 @pytest.mark.parametrize(("n_features", "C", "gamma"), [(8, 1, "scale"), (8, 1000, 0.002), (200, 1, "scale")])
@@ -52,7 +52,7 @@ def test_fourier_features_imitate_the_svm_on_new_rows(n_features, C, gamma):
         mixing = rng.normal(size=(8, n_features))
         X, new = (np.tanh((rows @ mixing + rng.normal(size=(150, n_features))) / 3) for rows in (X, new))
     exact = convert(SVC(C=C, gamma=gamma).fit(X, y), X)[1]
-    imitation = portable(exact, X, np.random.default_rng(0))
+    imitation = without_training_rows(exact, X, np.random.default_rng(0))
     ours, theirs = softmax(imitation.scores(new)), softmax(exact.scores(new))
     assert np.abs(ours - theirs).mean() < 0.015
     assert np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)) >= 0.95

@@ -9,10 +9,10 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.rivals import RIVALS, out_of_fold
 from pulmo.learn.calibration import calibrate
 from pulmo.learn.folds import group_folds
-from pulmo.learn.forms import Fourier
 from pulmo.learn.member import standardise
 from pulmo.learn.methods import METHODS
-from pulmo.learn.pipelines import NothingToLearn, Trainer, fit
+from pulmo.learn.pipelines import NoVaryingFeatureError, Trainer, fit
+from pulmo.learn.predictors import Fourier
 
 
 def problem(counts, seed=0, n_features=10, shift=3.0):
@@ -54,7 +54,7 @@ def test_a_small_telling_family_is_not_drowned_by_a_large_idle_one():
     features, labels = problem([30, 30], n_features=208, shift=2)
     named = {f"{'telling' if at < 8 else 'idle'}: {at}": values for at, values in enumerate(features.values())}
     trainer = Trainer(named, labels)
-    assert trainer.best_of(["logistic", *trainer.specialists])[0] == "logistic on telling"
+    assert trainer.best_of(["logistic", *trainer.family_methods])[0] == "logistic on telling"
     assert len(trainer.fit("logistic on telling").features) == 8
 
 
@@ -62,7 +62,7 @@ def test_a_tiny_class_leaves_no_mean_and_a_rare_feature_no_trace():
     features, labels = problem([20, 3])
     features["rare"] = np.where(np.arange(23) < 2, features["f0"], np.nan)
     model = fit(features, labels, method="aimdp+naive-bayes+discriminant")
-    assert all(isinstance(member.form, Fourier) for member in model.members)
+    assert all(isinstance(member.predictor, Fourier) for member in model.members)
     assert "rare" not in model.features
 
 
@@ -112,7 +112,7 @@ def test_the_same_seed_gives_the_same_file():
 
 
 def test_hopeless_tables_are_refused():
-    with pytest.raises(NothingToLearn):
+    with pytest.raises(NoVaryingFeatureError):
         fit({"same": [0.1] * 6, "blank": [None] * 6}, list("aaabbb"))
     with pytest.raises(ValueError, match="two patients"):
         fit({"x": range(6)}, list("aaabbb"), groups=list("pppqrs"))

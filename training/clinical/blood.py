@@ -12,10 +12,10 @@ from pulmo.clinical.quantities import WHITE_CELLS
 from pulmo.learn.boosting import Boosting
 from pulmo.learn.calibration import calibrate
 from pulmo.learn.folds import group_folds
-from pulmo.learn.forms import filled
 from pulmo.learn.member import Member, standardise
 from pulmo.learn.model import Model
 from pulmo.learn.pipelines import as_table, scaling
+from pulmo.learn.predictors import imputed
 
 # Values that tables tend to lack together.
 _OPTIONAL = [
@@ -34,7 +34,7 @@ _SHARES = [f"{name}_percent" for name in WHITE_CELLS]
 
 
 def with_differential(cohort: pd.DataFrame) -> pd.DataFrame:
-    """Lacking one makes COVID-19 less likely at San Raffaele, which tells of the hospital and not of the patient."""
+    """At San Raffaele, those without a differential count have less COVID-19: a habit of that hospital alone."""
     return cohort.dropna(subset=["wbc", "lymphocytes"])
 
 
@@ -57,9 +57,9 @@ def _thinned(cohort: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def _smoothed_labels(cohort: pd.DataFrame) -> np.ndarray:
-    """A swab misses some infections. What the chemistry and similar patients say is a steadier thing to learn."""
+    """A swab misses some infections. A kernel model's probabilities, which also read the chemistry, are less noisy."""
     values = as_table(features(cohort, with_chemistry=True))[1]
-    rows = filled(standardise(values, np.nanmean(values, axis=0), np.nanstd(values, axis=0)))
+    rows = imputed(standardise(values, np.nanmean(values, axis=0), np.nanstd(values, axis=0)))
     teacher = KernelRidge(kernel="laplacian", gamma=0.5 / rows.shape[1]).fit(rows, 2 * cohort.label - 1)
     return chance(3 * teacher.predict(rows))
 
@@ -89,7 +89,7 @@ def fit_calibrated(cohort: pd.DataFrame, with_chemistry: bool, n_folds: int = 5)
 
 
 def train(cohort: pd.DataFrame, elsewhere: pd.DataFrame, with_chemistry: bool) -> Model:
-    """`elsewhere` teaches the model nothing. It measures how much of the evidence holds in another hospital."""
+    """`elsewhere` is not trained on. It only measures how much of the evidence holds in another hospital."""
     model, elsewhere = fit_calibrated(with_differential(cohort), with_chemistry), with_differential(elsewhere)
     holds = calibrate(model.evidence(features(elsewhere, with_chemistry)), elsewhere.label.to_numpy()).slope
     return replace(model, notes={"external_slope": round(holds, 2)})

@@ -5,9 +5,9 @@ import pandas as pd
 
 from pulmo.clinical.clearance import KIND, NO_DRUG, REGIMENS
 from pulmo.clinical.estimates import fit_logistic, log_odds
-from pulmo.learn.forms import Linear
 from pulmo.learn.member import Member, standardise
 from pulmo.learn.model import Model
+from pulmo.learn.predictors import Linear
 
 CENTRE, SPREAD = np.array([5.3]), np.array([1.4])  # log10 copies/mL
 _WEAK_PRIOR = 0.04  # a standard deviation of 5 in log-odds; keeps a period in which nobody cleared finite
@@ -44,9 +44,9 @@ def train(trial: pd.DataFrame) -> Model:
     """Clearance grew faster over the years, so the level without a drug is that of the last period."""
     drugs = [name for name in REGIMENS if name != NO_DRUG]
     weights, prevalence = _regression(trial, drugs)[0], float(trial.label.mean())
-    form = Linear(
+    predictor = Linear(
         np.array([[0, weights["viral_load"]]]), np.array([0, weights[trial.epoch.max()] - log_odds(prevalence)])
     )
-    member = Member("logistic", form, np.arange(1), CENTRE, SPREAD, 1.0, np.zeros(2))
+    member = Member("logistic", predictor, np.arange(1), CENTRE, SPREAD, 1.0, np.zeros(2))
     notes = {"drugs": {drug: effect(trial, drug) for drug in drugs}}
     return Model(KIND, ("viral_load",), ("not cleared", "cleared"), (1 - prevalence, prevalence), (member,), notes)

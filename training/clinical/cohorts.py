@@ -112,7 +112,7 @@ def hospitals() -> dict[str, pd.DataFrame]:
 
 @cache
 def platcov() -> pd.DataFrame:
-    """A row a patient, as randomised. Each day's viral load is the mean of its swabs; cleared is below 2 on day 5."""
+    """One row per patient, as randomised. A day's viral load is its swabs' mean; cleared is below 2 on day 5."""
     parts = []
     for number in (1, 2):
         swabs = pd.read_csv(TABLES / f"platcov-{number}.csv")

@@ -10,9 +10,9 @@ import pandas as pd
 from pulmo.clinical import gaps
 from pulmo.clinical.death import KIND, MIN_VALUES, SCALES, scaled, score
 from pulmo.clinical.estimates import fit_logistic, log_odds
-from pulmo.learn.forms import Linear
 from pulmo.learn.member import Member, standardise
 from pulmo.learn.model import Model
+from pulmo.learn.predictors import Linear
 from pulmo.stats import auc
 from pulmo.swarm import whale_subset_search
 
@@ -72,26 +72,28 @@ def _moments(rows: np.ndarray, n_steps: int = 15) -> tuple[np.ndarray, np.ndarra
     """Means and covariance despite the missing values, by expectation-maximisation."""
     means, covariance = np.zeros(rows.shape[1]), np.eye(rows.shape[1])
     for _ in range(n_steps):
-        filled, patterns, doubts = gaps.complete(rows, means, covariance)
+        filled, patterns, conditional_covariance = gaps.complete(rows, means, covariance)
         means = filled.mean(axis=0)
-        covariance = np.cov(filled.T) + np.average(doubts, axis=0, weights=np.bincount(patterns))
+        covariance = np.cov(filled.T) + np.average(conditional_covariance, axis=0, weights=np.bincount(patterns))
     return means, covariance
 
 
 def select(pool: Pool, seed: int = 0) -> list[str]:
     """The values that give the best mean AUC within hospitals with every weight in its known direction."""
     optional = np.array([name for name in pool.names if name not in BEDSIDE])
-    members = [pool.hospitals == hospital for hospital in np.unique(pool.hospitals)]
-    trust = [np.sqrt(pool.labels[rows].sum()) for rows in members]
+    by_hospital = [pool.hospitals == hospital for hospital in np.unique(pool.hospitals)]
+    hospital_weights = [np.sqrt(pool.labels[rows].sum()) for rows in by_hospital]
 
     @cache
     def fitness(names: tuple[str, ...]) -> float:
         if len(names) > MAX_FEATURES:
             return len(names)
         weights, _, scores = pool.only(names).regression()
-        contrary = np.sum(weights[1:] * [SCALES[name].direction for name in names] < 0)
-        error = 1 - np.average([auc(scores[rows], pool.labels[rows] == 1) for rows in members], weights=trust)
-        return 0.99 * error + 0.01 * len(names) / len(pool.names) + 0.1 * contrary
+        wrong_signs = np.sum(weights[1:] * [SCALES[name].direction for name in names] < 0)
+        error = 1 - np.average(
+            [auc(scores[rows], pool.labels[rows] == 1) for rows in by_hospital], weights=hospital_weights
+        )
+        return 0.99 * error + 0.01 * len(names) / len(pool.names) + 0.1 * wrong_signs
 
     found = whale_subset_search(
         lambda masks, to_beat: np.array([fitness((*BEDSIDE, *optional[mask].tolist())) for mask in masks]),
@@ -104,8 +106,8 @@ def select(pool: Pool, seed: int = 0) -> list[str]:
 def fit(pool: Pool, level_variance: float = 0) -> Model:
     weights, covariance, _ = pool.regression()
     prevalence = float(np.average(pool.labels, weights=pool.weights))
-    form = Linear(np.outer(weights[1:], [0, 1]), np.array([0, weights[0] - log_odds(prevalence)]))
-    member = Member("logistic", form, np.arange(len(pool.names)), pool.centres, pool.spreads, 1.0, np.zeros(2))
+    predictor = Linear(np.outer(weights[1:], [0, 1]), np.array([0, weights[0] - log_odds(prevalence)]))
+    member = Member("logistic", predictor, np.arange(len(pool.names)), pool.centres, pool.spreads, 1.0, np.zeros(2))
     notes = {
         "population": POPULATION,
         "calibration": {"line": [0, 1], "covariance": [[level_variance, 0], [0, 0]]},

@@ -1,16 +1,19 @@
 """pulmo evaluate"""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pulmo.cli.terminal import say
-from pulmo.cli.train import Cache, Ct, EachFile, Outcome, long_progress, read_scans
+from pulmo.cli.train import CacheOption, CtOption, EachFileOption, OutcomeOption, long_progress, read_scans
 from pulmo.errors import InputError
 from pulmo.writing import write_files
+
+if TYPE_CHECKING:
+    from pulmo.evaluate.scoring import ScoredModel
 
 
 def evaluate(
@@ -19,16 +22,16 @@ def evaluate(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="The model to score. [default: the bundled diagnosis]")
     ] = None,
-    each_file: EachFile = False,
-    cache: Cache = None,
-    outcome: Outcome = None,
-    ct: Ct = None,
+    each_file: EachFileOption = False,
+    cache: CacheOption = None,
+    outcome: OutcomeOption = None,
+    ct: CtOption = None,
     reference: Annotated[Path | None, Option(metavar="PATH", help="The true masks: a file or a folder.")] = None,
     labels: Annotated[str, Option(metavar="1,2", help="Masks: the values that count, in those scored.")] = "",
     reference_labels: Annotated[str, Option(metavar="1,2", help="Masks: and in the true ones.")] = "",
 ) -> None:
     """Score a model on new labelled cases, or masks against reference masks."""
-    from pulmo.evaluate import files
+    from pulmo.evaluate import files, summary
 
     files.require_free(out, "masks" if reference else "score", source)
     if model if reference else labels or reference_labels:
@@ -36,15 +39,21 @@ def evaluate(
         raise InputError(source, "options for masks and for a model are mixed", remedy)
     with long_progress() as show:
         if reference:
-            lines = _masks(source, reference, out, _values(labels), _values(reference_labels), show)
+            from pulmo.evaluate.masks import score_masks
+
+            evaluation = score_masks(source, reference, _values(labels), _values(reference_labels), show)
+            write_files(out, files.mask_files(evaluation))
+            lines = list(summary.mask_summary(evaluation))
         else:
-            lines = _model(source, model, out, cache, outcome, each_file, ct, show)
+            scored = _score_model(source, model, out, cache, outcome, each_file, ct, show)
+            write_files(out, files.model_files(scored))
+            lines = [*summary.summary(scored.evaluation), *summary.findings(scored.evaluation)]
     for line in lines:
         say(line)
     say(f"Evaluation: {out / files.PAGE}")
 
 
-def _model(
+def _score_model(
     source: Path,
     file: Path | None,
     out: Path,
@@ -53,10 +62,10 @@ def _model(
     each_file: bool,
     ct: Path | None,
     show: Callable[[str], object],
-) -> Iterable[str]:
+) -> "ScoredModel":
     from pulmo.clinical.features import KIND
     from pulmo.datasets.tables import table_dataset_for
-    from pulmo.evaluate import files, scoring, summary
+    from pulmo.evaluate import scoring
     from pulmo.learn.model import Model
 
     if file and (model := Model.load(file)).kind == KIND:
@@ -69,21 +78,7 @@ def _model(
         model = load_classifier(file)
         data = read_scans(source, out, cache, outcome, each_file, show, partial(scoring.model_classes, model))
     show("Scoring")
-    scored = scoring.score_model(data, model)
-    write_files(out, files.model_files(scored))
-    return [*summary.summary(scored.evaluation), *summary.findings(scored.evaluation)]
-
-
-def _masks(
-    found: Path, reference: Path, out: Path, labels: list[int], theirs: list[int], show: Callable[[str], object]
-) -> Iterable[str]:
-    from pulmo.evaluate.files import mask_files
-    from pulmo.evaluate.masks import score_masks
-    from pulmo.evaluate.summary import mask_summary
-
-    evaluation = score_masks(found, reference, labels, theirs, show)
-    write_files(out, mask_files(evaluation))
-    return mask_summary(evaluation)
+    return scoring.score_model(data, model)
 
 
 def _values(text: str) -> list[int]:

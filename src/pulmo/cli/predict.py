@@ -51,7 +51,7 @@ def predict(
     patients = read_patients(table, lenient=chosen.kind == features.KIND)
     predictions, lines = _bundled(patients, chosen) if chosen.kind == death.KIND else _own(patients, chosen, ct)
     write_file(out, as_csv(predictions))
-    show_doubts(patients)
+    show_reading_notes(patients)
     for line in [*lines, "Research software: no figure here is a reason to withhold or delay care.", f"Written: {out}"]:
         say(line)
 
@@ -62,7 +62,7 @@ def require_new_file(out: Path, *inputs: Path | None) -> None:
         raise InputError(out, "it is an input, which would be overwritten", "Give another output path")
 
 
-def show_doubts(patients: "Patients") -> None:
+def show_reading_notes(patients: "Patients") -> None:
     """What the reader left out."""
     problems = [text for texts in patients.problems_by_row().values() for text in texts]
     shown = [f"{text}. No estimate that reads it is given." for text in problems[:MAX_PROBLEMS_SHOWN]]
@@ -79,7 +79,7 @@ def _bundled(patients: "Patients", model: "Model") -> tuple["Table", list[str]]:
     unknown = patients.unknown_columns
     return predictions, [
         f"Rows read: {len(patients):,}. With a number: {', '.join(counts)}.",
-        *([f"Columns not known, and not used: {_some(unknown)}."] if unknown else []),
+        *([f"Columns not known, and not used: {_first_few(unknown)}."] if unknown else []),
         f"The risk of death takes all rows as {model.notes['population']}.",
     ]
 
@@ -94,11 +94,11 @@ def _own(patients: "Patients", model: "Model", ct: Path | None) -> tuple["Table"
     observed = "Its treatments were not randomised, so it can't compare regimens."
     return predictions, [
         f"Rows read: {len(patients):,}. With a number: {list(predictions['reason']).count(''):,}.",
-        *([f"Columns that the table lacks, and that count as missing: {_some(lacking)}."] if lacking else []),
+        *([f"Columns that the table lacks, and that count as missing: {_first_few(lacking)}."] if lacking else []),
         f"The model predicts '{outcome}'{stage}, for patients like those it learned from.",
         *([observed] if model.notes.get("observed_treatments") else []),
     ]
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pulmo.cli.predict import require_new_file, show_doubts
+from pulmo.cli.predict import require_new_file, show_reading_notes
 from pulmo.cli.terminal import say
 
 
@@ -22,7 +22,7 @@ def recalibrate(
     patients = read_patients(table)
     done = recalibration.recalibrate(patients, outcome)
     done.model.save(out)
-    show_doubts(patients)
+    show_reading_notes(patients)
     intercept, slope = done.model.notes["calibration"]["line"]
     say(f"{done.patients:,} of {len(patients):,} rows have an outcome and enough values for a risk.")
     say(f"Deaths: {done.deaths:,}, where the bundled model expected {done.expected_before:,.1f}.")

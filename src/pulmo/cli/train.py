@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 CACHE = "cache"
 LOG_EVERY_S = 5
 
-Source = Annotated[
+SourceArgument = Annotated[
     Path, Argument(help="CLASS/PATIENT/... folders; a manifest with path, class and patient; or a patient table.")
 ]
-Outcome = Annotated[str | None, Option(metavar="COLUMN", help="The column of a table that holds the classes.")]
-EachFile = Annotated[
+OutcomeOption = Annotated[str | None, Option(metavar="COLUMN", help="The column of a table that holds the classes.")]
+EachFileOption = Annotated[
     bool, Option("--each-file", help="Scans: every picture or volume in a patient's folder is a case.")
 ]
-Cache = Annotated[Path | None, Option(metavar="DIR", help="Scans: where features are kept. [default: OUT/cache]")]
-Ct = Annotated[Path | None, Option(metavar="DIR", help="Table: add the measurements in these results, by patient id.")]
+CacheOption = Annotated[Path | None, Option(metavar="DIR", help="Scans: where features are kept. [default: OUT/cache]")]
+CtOption = Annotated[
+    Path | None, Option(metavar="DIR", help="Table: add the measurements in these results, by patient id.")
+]
 
 
 def _columns(text: str) -> object:
@@ -34,15 +36,15 @@ def _columns(text: str) -> object:
 
 
 def train(
-    source: Source,
+    source: SourceArgument,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the model and its evaluation.")],
     method: Annotated[str, Option(metavar="NAME", help="auto, aimdp, pso-svm, logistic, boosting, or A+B.")] = "auto",
     folds: Annotated[int, Option(min=2, max=50, metavar="N", help="Folds of the evaluation, by patient.")] = 10,
     seed: Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="Seeds the folds and the swarms.")] = 0,
     compare: Annotated[bool, Option(help="Score the other methods on the same folds too.")] = True,
-    each_file: EachFile = False,
-    cache: Cache = None,
-    outcome: Outcome = None,
+    each_file: EachFileOption = False,
+    cache: CacheOption = None,
+    outcome: OutcomeOption = None,
     event: Annotated[str | None, Option(metavar="VALUE", help="Table: the outcome to give the chance of.")] = None,
     only: Annotated[list[str] | None, _columns("use this column, and none that isn't named.")] = None,
     ignore: Annotated[list[str] | None, _columns("leave this column out.")] = None,
@@ -50,24 +52,24 @@ def train(
     after_cycle: Annotated[list[str] | None, _columns("this column is known only after the first cycle.")] = None,
     treatment: Annotated[list[str] | None, _columns("this column is a treatment.")] = None,
     randomised: Annotated[bool, Option("--randomised", help="Table: treatment was allotted by chance.")] = False,
-    ct: Ct = None,
+    ct: CtOption = None,
 ) -> None:
     """Train a model on your own scans or patient table, and evaluate it."""
     from pulmo.datasets.cases import is_manifest
-    from pulmo.datasets.tables import Choices, table_datasets
+    from pulmo.datasets.tables import TableOptions, table_datasets
     from pulmo.evaluate.files import PAGE, require_free
     from pulmo.evaluate.summary import findings, summary
     from pulmo.train import files, training
 
     training.require_method(method)
     require_free(out, "train", source, files.NAMES)
-    choices = Choices(
+    options = TableOptions(
         outcome or "", event, only or (), ignore or (), keep or (), after_cycle or (), treatment or (), randomised, ct
     )
     with long_progress() as show:
         if outcome and not source.is_dir() and not is_manifest(source):
-            stages = table_datasets(source, choices)
-        elif choices != Choices(outcome or "") or (outcome and source.is_dir()):
+            stages = table_datasets(source, options)
+        elif options != TableOptions(outcome or "") or (outcome and source.is_dir()):
             remedy = "Give a patient table and --outcome, or leave those options out"
             raise InputError(source, "it is read as scans, and options for a table were given", remedy)
         else:

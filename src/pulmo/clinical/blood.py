@@ -15,7 +15,7 @@ COUNT = ("wbc", *WHITE_CELLS, "platelets", "rbc", "hemoglobin", "hematocrit", "m
 CHEMISTRY = ("crp", "ldh", "ast", "alt")
 MIN_COUNT_VALUES, MIN_CHEMISTRY_VALUES = 3, 2
 
-# What a count printed as 0.0 typically was in training, judging by its percentage.
+# The typical true count behind a printed 0.0, worked out from the percentages in the training data.
 _HIDDEN_BY_ROUNDING = {"eosinophils": 0.002, "basophils": 0.017}
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulmo.clinical.estimates import ADULT_YEARS, Texts, bundled, chance, log_odds, reasons, unless
+from pulmo.clinical.estimates import ADULT_YEARS, Texts, bundled, chance, log_odds, nan_if_reason, reasons
 from pulmo.clinical.patients import Patients
 from pulmo.learn.model import Model
 from pulmo.tables.cells import Values, key
@@ -33,7 +33,7 @@ class Clearance(NamedTuple):
 
 
 def chances(model: Model, viral_load: Values) -> dict[str, Values]:
-    """The model is that of no drug; its notes hold each drug's log odds ratio against its concurrent controls."""
+    """The model gives the chance without a drug; its notes hold each drug's log odds ratio against no drug."""
     untreated = np.diff(model.evidence({"viral_load": viral_load}))[:, 0] + log_odds(model.prevalence[1])
     effects = {NO_DRUG: 0.0} | {name: drug["log_odds_ratio"] for name, drug in model.notes["drugs"].items()}
     return {name: chance(untreated + effects[name]) for name in REGIMENS}
@@ -55,7 +55,9 @@ def clearance(table: Patients) -> Clearance:
         (table["comorbidities"] > 0, f"{unlike}: has a chronic disease"),
         ((table["pcr"] == 0) | (table["viral_load"] == 0), f"{unlike}: no virus was found"),
     )
-    by_regimen = {name: unless(reason, each) for name, each in chances(bundled(MODEL), table["viral_load"]).items()}
+    by_regimen = {
+        name: nan_if_reason(reason, each) for name, each in chances(bundled(MODEL), table["viral_load"]).items()
+    }
     names = {key(spelling): name for name, spellings in REGIMENS.items() for spelling in (name, *spellings.split("|"))}
     known = {cell: names.get(key(cell), "") for cell in set(table.regimens)}
     regimen = np.array(list(map(known.__getitem__, table.regimens)), dtype=object)

@@ -49,7 +49,7 @@ class ColumnReader:
         expected = {"sex": "male or female", "pcr": "positive or negative"}.get(name, "yes or no")
         reversed_key = re.search(r"0 ?[=:] ?(yes|pos)|1 ?[=:] ?(no|neg)", header.lower())
         unclear = [each for each in numerals if reversed_key or each not in codes]
-        if unclear := unclear or sorted(words & {"h"} if name == "sex" else ()):  # beside H for hombre, M is mujer
+        if unclear := unclear or sorted(words & {"h"} if name == "sex" else ()):  # then M may be mujer (female)
             cause = f"column '{header}' holds codes, such as {unclear[-1]}, whose meaning differs between hospitals"
             raise InputError(self.grid.source, cause, f"Write {expected}")
         values, unreadable = cells.coded(self.grid.columns[index], codes)
@@ -57,7 +57,7 @@ class ColumnReader:
         return self._unless_mostly_wrong(Column(name, values, problems), f"Write {expected}")
 
     def _is_swab(self, index: int, words: set[str]) -> bool:
-        """Ones and zeros are, except for a lone one under a name that may mean CRP."""
+        """Whether a column of numbers holds swab results: ones and zeros do, but a single "PCR" value may be a CRP."""
         has_crp = any(each.name == "crp" for each in self.meanings.values())
         coded = all(word in CODED["pcr"][1] for word in words if cells.is_number(word))
         return coded and (has_crp or len(self.grid) > 1 or key(self.grid.header[index]) != "pcr")
@@ -80,7 +80,7 @@ class ColumnReader:
         if index not in self._numbers:
             grid, name = self.grid, self.meanings[index].name
             if name in ("age", "comorbidities"):
-                plain = {cell: _plain(cell, name) for cell in set(grid.columns[index])}
+                plain = {cell: _as_number_text(cell, name) for cell in set(grid.columns[index])}
                 column = list(map(plain.__getitem__, grid.columns[index]))
                 grid = replace(grid, columns=(*grid.columns[:index], column, *grid.columns[index + 1 :]))
             self._numbers[index] = grid.numbers(index)
@@ -113,7 +113,7 @@ class ColumnReader:
         raise InputError(self.grid.source, f"column '{header}' {cause}", f"Name it {examples}{also}")
 
     def _holds_fractions(self, index: int) -> bool:
-        """A spreadsheet stores the cell that it shows as 95% as 0.95. Neutrophils tell that for all white cells."""
+        """A spreadsheet stores the cell that it shows as 95% as 0.95. For white cells, the neutrophils decide."""
         name = self.meanings[index].name
         if name == "mchc" or np.nanmax(self._read_numbers(index).values) > 1:
             return False
@@ -136,6 +136,7 @@ class ColumnReader:
 
     @cached_property
     def _white_cell_unit(self) -> tuple[str, str] | None:
+        """`units.white_cell_unit` of the white-cell columns whose headers give no unit."""
         unlabelled = {
             each.name: self._read_numbers(index).values
             for index, each in self.meanings.items()
@@ -155,14 +156,14 @@ class ColumnReader:
         }
 
     def _unless_mostly_wrong(self, column: Column, remedy: str) -> Column:
-        """Then the fault lies with the column, and its remaining values can't be trusted either."""
+        """Refuse a column with more bad values than good ones, since the good ones can't be trusted either."""
         if len(column.problems) > np.count_nonzero(~np.isnan(column.values)):
             more = f", as are {len(column.problems) - 1:,} more in that column" if len(column.problems) > 1 else ""
             raise InputError(self.grid.source, column.problems[min(column.problems)] + more, remedy)
         return column
 
 
-def _plain(cell: str, name: str) -> str:
+def _as_number_text(cell: str, name: str) -> str:
     """`039Y`, `6 months` and the middle of the adult band `60-70` as years; `none` and `2+` as comorbidities."""
     text = cells.word(cell)
     if name == "comorbidities":

@@ -15,8 +15,8 @@ from pulmo.clinical.estimates import (
     chance,
     count_present,
     log_odds,
+    nan_if_reason,
     reasons,
-    unless,
 )
 from pulmo.clinical.patients import Patients
 from pulmo.clinical.quantities import QUANTITIES
@@ -82,23 +82,26 @@ def scaled(columns: Columns, names: Sequence[str]) -> Values:
 
 
 def score(model: Model, columns: Columns) -> Score:
-    """The model is linear in the scaled values; its notes hold what it needs for missing ones."""
+    """The model is linear in the scaled values. Its notes hold their means and covariance, to impute missing ones."""
     member, notes = model.members[0], model.notes
     given = standardise(scaled(columns, model.features), member.centres, member.spreads)
-    rows, patterns, doubts = gaps.complete(given, np.array(notes["means"]), np.array(notes["covariance"]))
+    rows, patterns, conditional_covariance = gaps.complete(
+        given, np.array(notes["means"]), np.array(notes["covariance"])
+    )
     unit_rows = np.eye(len(model.features) + 1, len(model.features), -1)
-    at_typical, *at_units = np.diff(member.slope * member.form.scores(unit_rows) + member.bias)[:, 0]
+    at_typical, *at_units = np.diff(member.slope * member.predictor.scores(unit_rows) + member.bias)[:, 0]
     weights = np.array(at_units) - at_typical
-    unknown = (doubts @ weights @ weights)[patterns]
+    missing_variance = (conditional_covariance @ weights @ weights)[patterns]
     extended = np.column_stack([np.ones(len(rows)), rows])
-    fitted = np.sum(extended @ np.array(notes["weight_covariance"]) * extended, axis=1)
-    # The mean risk over what the missing values could be lies nearer to a half than the risk at their mean.
-    expected = (at_typical + log_odds(model.prevalence[1]) + rows @ weights) / np.sqrt(1 + np.pi / 8 * unknown)
-    return Score(expected, np.maximum(unknown, 0) + fitted, np.nan_to_num(given) * weights)
+    weight_variance = np.sum(extended @ np.array(notes["weight_covariance"]) * extended, axis=1)
+    # Averaged over what the missing values could be, the risk lies nearer to a half than the risk at their expected
+    # values. The divisor is the usual probit approximation of that.
+    expected = (at_typical + log_odds(model.prevalence[1]) + rows @ weights) / np.sqrt(1 + np.pi / 8 * missing_variance)
+    return Score(expected, np.maximum(missing_variance, 0) + weight_variance, np.nan_to_num(given) * weights)
 
 
 def admission_values(table: Patients, names: Sequence[str]) -> dict[str, Values]:
-    """A normal saturation on oxygen says nothing good about the lungs, so it counts as missing."""
+    """A normal saturation under extra oxygen doesn't show healthy lungs, so it counts as missing."""
     supported = (table["on_oxygen"] == 1) & (table["spo2"] >= NORMAL_SATURATION)
     return {name: np.where(supported, np.nan, table[name]) if name == "spo2" else table[name] for name in names}
 
@@ -117,9 +120,9 @@ def risks(table: Patients, model: Model | None = None) -> Risks:
     raw, calibration = score(model, values), model.notes["calibration"]
     terms = np.column_stack([np.ones(len(table)), raw.log_odds])
     centre = terms @ calibration["line"]
-    between = np.sum(terms @ np.array(calibration["covariance"]) * terms, axis=1)
-    margin = Z_95 * np.sqrt(calibration["line"][1] ** 2 * raw.variance + between)
-    risk, low, high = (unless(reason, chance(centre + side * margin)) for side in (0, -1, 1))
+    hospital_variance = np.sum(terms @ np.array(calibration["covariance"]) * terms, axis=1)
+    margin = Z_95 * np.sqrt(calibration["line"][1] ** 2 * raw.variance + hospital_variance)
+    risk, low, high = (nan_if_reason(reason, chance(centre + side * margin)) for side in (0, -1, 1))
     return Risks(risk, low, high, raw.effects * calibration["line"][1], reason)
 
 

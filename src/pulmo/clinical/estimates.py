@@ -1,4 +1,4 @@
-"""What the clinical models share: odds, bundled files, and the reason that stands in for a number."""
+"""What the clinical models share: odds, bundled files, and the reasons why a row gets no number."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -29,6 +29,7 @@ def bundled(file_name: str) -> Model:
 
 
 def chance(log_odds: ArrayLike) -> Values:
+    """The logistic function. SciPy has it, but takes too long to import."""
     return 0.5 + 0.5 * np.tanh(np.asarray(log_odds) / 2)
 
 
@@ -48,7 +49,7 @@ def reasons(problems: Mapping[int, str], *rules: tuple[NDArray[np.bool_], str]) 
     return found
 
 
-def unless(reason: Texts, values: Values) -> Values:
+def nan_if_reason(reason: Texts, values: Values) -> Values:
     return np.where(reason == "", values, np.nan)
 
 

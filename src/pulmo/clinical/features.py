@@ -20,16 +20,10 @@ def feature_name(header: str) -> str:
     return cells.word(header.replace("=", " "))
 
 
-def features(table: Patients, without: Iterable[str] = ()) -> dict[str, Values]:
-    """Known columns by Pulmo's names and units; others by `feature_name`, with a category's words as `name=word`.
-
-    `without` lists headers of other columns to leave out, such as the outcome's.
-    """
+def features(table: Patients) -> dict[str, Values]:
+    """Known columns by Pulmo's names and units; others by `feature_name`, and a category's words as `name=word`."""
     found = dict(table.values)
-    left_out = set(map(feature_name, without))
     for name, index in _other_columns(table).items():
-        if name in left_out or name.removesuffix(_AS_GIVEN) in left_out:
-            continue
         if (values := _numeric(table, index)) is not None:
             found[name] = values
             continue
@@ -72,7 +66,7 @@ def _numbers(table: Patients, index: int) -> cells.Numbers:
 
 
 def _numeric(table: Patients, index: int) -> Values | None:
-    """None for a category. That includes a common "no" beside words for the kinds of yes."""
+    """None for a column of categories, including one that has "no" in most rows and a diagnosis in the others."""
     values, unreadable = _numbers(table, index)
     if not unreadable.any():
         return values

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulmo.clinical.estimates import ADULT_YEARS, Columns, Texts, reasons, unless
+from pulmo.clinical.estimates import ADULT_YEARS, Columns, Texts, nan_if_reason, reasons
 from pulmo.clinical.patients import Patients
 from pulmo.tables.cells import Values
 
@@ -50,4 +50,6 @@ def scores(table: Patients) -> Scores:
     missing = np.array([each and f"needs {each}" for each in lacks], dtype=object)
     reason = np.where(reason == "", missing[np.isnan(each) @ (1 << np.arange(len(names)))], reason)
     total = np.nansum(each, axis=1)
-    return Scores(unless(reason, total), unless(reason, np.take(MORTALITY_PERCENT, total.astype(int)) / 100), reason)
+    return Scores(
+        nan_if_reason(reason, total), nan_if_reason(reason, np.take(MORTALITY_PERCENT, total.astype(int)) / 100), reason
+    )

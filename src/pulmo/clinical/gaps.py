@@ -1,4 +1,4 @@
-"""Expects a missing value from the present ones, taking all of them as jointly normal."""
+"""Imputes missing values from the present ones, taking all of them as jointly normal."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pulmo.tables.cells import Values
 class Completed(NamedTuple):
     rows: Values  # without NaN
     patterns: NDArray[np.intp]  # for each row, which set of values it lacked
-    doubts: Values  # for each such set, the covariance that is left of the missing values
+    conditional_covariance: Values  # for each such set, of the missing values given the present
 
 
 def complete(rows: Values, means: Values, covariance: Values) -> Completed:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pulmo.clinical.quantities import CODED, QUANTITIES, TEXTS, WHITE_CELLS
 from pulmo.tables.cells import key
 
-# These name something else too (plateletcrit; a swab, where Romance languages mean CRP), so they need their unit.
+# PCT is also plateletcrit, and PCR is a swab in English but CRP in Romance languages. Only a unit tells which.
 _ONLY_WITH_UNIT = {"pct": "procalcitonin", "pcr": "crp"}
 _FILLER = re.compile(r"\b(?:(?:at |on )?admission|baseline|initial|serum|plasma|total|level|value|result|count)\b")
 _COUNTED = re.compile(r"#|\b(?:abs|absolute)\b")
@@ -20,7 +20,7 @@ class Meaning(NamedTuple):
     unit: str | None = None  # a key of the quantity's `units`
     unknown_unit: str | None = None  # what stood in brackets, if it is no unit of the quantity
     counted: bool = False  # white cells said to be a count, not a percentage
-    rank: int = 0  # of the synonym
+    rank: int = 0  # the place of its spelling among the synonyms; of two columns, the lower wins
 
 
 def header_key(text: str) -> str:
@@ -56,7 +56,7 @@ def _is_name(text: str, name: str) -> bool:
 
 
 def _split(whole: str) -> Meaning | None:
-    """Into the longest known name, and a unit of it."""
+    """Splits a header's key into the longest known name and one of that name's units."""
     for length in range(len(whole), 0, -1):
         start, rest = whole[:length], whole[length:]
         if start in _ONLY_WITH_UNIT and (unit := _units(_ONLY_WITH_UNIT[start]).get(rest)):

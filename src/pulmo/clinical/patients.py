@@ -1,4 +1,4 @@
-"""The patient table: a row a patient, known columns as numbers in Pulmo's units, the others as they are."""
+"""The patient table: a row for each patient, known columns as numbers in Pulmo's units, the others as they are."""
 
 import os
 import unicodedata
@@ -16,7 +16,7 @@ from pulmo.tables import cells
 from pulmo.tables.cells import Values
 from pulmo.tables.grid import Grid, read_grid
 
-_DISPENSABLE = ("sex", "comorbidities")  # often coded or listed in a hospital's own way, and no reason to refuse
+_OPTIONAL = ("sex", "comorbidities")  # often in a hospital's own codes: if unreadable, noted and left out
 
 Problems = dict[str, dict[int, str]]  # by name, then by row
 
@@ -104,7 +104,7 @@ def read_patients(path: str | os.PathLike[str], *, lenient: bool = False) -> Pat
     A known column that can't be understood, as when its unit is unclear, raises `InputError`. With `lenient` it is
     noted and joins the `other` columns instead, which suits a model that is trained on the table as it stands.
     """
-    return _read(path, (*QUANTITIES, *CODED) if lenient else (*_DISPENSABLE, *SIGNS))
+    return _read(path, (*QUANTITIES, *CODED) if lenient else (*_OPTIONAL, *SIGNS))
 
 
 def read_patient(path: str | os.PathLike[str], patient_id: str | None) -> Patient:
@@ -113,13 +113,13 @@ def read_patient(path: str | os.PathLike[str], patient_id: str | None) -> Patien
 
 def read_for_lookup(path: str | os.PathLike[str]) -> Patients:
     """A table whose rows will be matched to scans."""
-    table = _read(path, _DISPENSABLE)
+    table = _read(path, _OPTIONAL)
     if not any(table.ids):
         raise InputError(path, "it has no patient ids, and a row is never matched by position", "Add 'patient_id'")
     return table
 
 
-def _read(path: str | os.PathLike[str], dispensable: Container[str]) -> Patients:
+def _read(path: str | os.PathLike[str], optional: Container[str]) -> Patients:
     grid = _with_units_row(read_grid(path, meaning))
     meanings = {index: found for index, header in enumerate(grid.header) if (found := meaning(header))}
     texts = {name: _text_column(name, grid, meanings) for name in TEXTS}
@@ -132,7 +132,7 @@ def _read(path: str | os.PathLike[str], dispensable: Container[str]) -> Patients
             _require_agreement(column, index, columns, grid)
             columns[index] = column
         except InputError as fault:
-            if meanings[index].name in dispensable:
+            if meanings[index].name in optional:
                 notes.append(f"Not read as {meanings[index].name}: {fault.cause}. {fault.remedy}.")
             else:
                 faults.append(fault)
@@ -176,12 +176,12 @@ def _text_column(name: str, grid: Grid, meanings: dict[int, Meaning]) -> int | N
 
 def _require_agreement(column: Column, index: int, earlier: dict[int, Column], grid: Grid) -> None:
     """Two columns may give one quantity, as in two units, if they differ by no more than rounding."""
-    for twin_index, twin in earlier.items():
-        if twin.name == column.name:
-            differs = np.abs(twin.values - column.values) > 0.05 * np.abs(twin.values) + 0.01
+    for other_index, other in earlier.items():
+        if other.name == column.name:
+            differs = np.abs(other.values - column.values) > 0.05 * np.abs(other.values) + 0.01
             if differs.any():
                 place = grid.place(int(differs.argmax()), index)
-                cause = f"{place} disagrees with column '{grid.header[twin_index]}', and both are {column.name}"
+                cause = f"{place} disagrees with column '{grid.header[other_index]}', and both are {column.name}"
                 raise InputError(grid.source, cause, "Keep the admission value, and remove or rename the other")
 
 

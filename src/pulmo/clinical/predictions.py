@@ -6,7 +6,7 @@ import numpy as np
 
 from pulmo.clinical import blood, death, four_c
 from pulmo.clinical.clearance import NO_DRUG, clearance
-from pulmo.clinical.estimates import Texts, chance, reasons, unless
+from pulmo.clinical.estimates import Texts, chance, nan_if_reason, reasons
 from pulmo.clinical.features import named_features
 from pulmo.clinical.headers import meaning
 from pulmo.clinical.patients import Patients
@@ -68,7 +68,7 @@ def own_predictions(table: Patients, model: Model, extra: Mapping[str, Values]) 
     chances = dict(zip(model.classes, model.probabilities(found, model.prevalence).T, strict=True))
     if (event := model.notes.get("event")) in chances:
         chances = {model.notes.get("outcome", event) if event == "yes" else event: chances[event]}
-    columns = {f"p_{name}": _probabilities(unless(reason, each)) for name, each in chances.items()}
+    columns = {f"p_{name}": _probabilities(nan_if_reason(reason, each)) for name, each in chances.items()}
     return _identity(table) | columns | {"reason": reason, "problems": _problems(table)}, lacking
 
 

@@ -15,7 +15,8 @@ from pulmo.tables.cells import Values, key
 
 MIN_EACH = 10  # deaths, and survivors
 N_FOLDS = 10
-# The precisions of the priors on the change of level and of slope: a few deaths move the level, and many the slope.
+# The precisions of the priors on the change of level and of slope. The second is tight, so it takes many deaths to
+# move the slope.
 _PRIOR = np.array([1 / 3**2, 1 / 0.3**2])
 _WORDS = cells.codes(
     "died|dead|death|deceased|expired|non-survivor|non survivor|nonsurvivor",

@@ -1,4 +1,4 @@
-"""Converts a column to Pulmo's unit, and tells an unstated unit only where the values leave no choice."""
+"""Converts a column to Pulmo's unit, and infers an unstated unit only where the values leave no choice."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,7 @@ from pulmo.tables.cells import Values
 
 
 def spelled(unit: str) -> str:
+    """The first of a unit's spellings."""
     return unit.partition("|")[0]
 
 
@@ -24,7 +25,11 @@ def plausible_units(values: Values, quantity: Quantity) -> list[str]:
     units = [unit for unit in quantity.units if spelled(unit) not in quantity.if_stated]
     if quantity.usual is None or len(units) == 1:
         return units
-    return _fitting(values, quantity, quantity.usual) or _fitting(values, quantity, quantity.possible) or units[:1]
+    return (
+        _units_within(values, quantity, quantity.usual)
+        or _units_within(values, quantity, quantity.possible)
+        or units[:1]
+    )
 
 
 def white_cell_unit(columns: Mapping[str, Values]) -> tuple[str, str] | None:
@@ -34,7 +39,7 @@ def white_cell_unit(columns: Mapping[str, Values]) -> tuple[str, str] | None:
             (suffix, unit)
             for suffix in ("", "_percent")
             for quantity in [QUANTITIES[name + suffix]]
-            for unit in _fitting(values, quantity, quantity.usual or quantity.possible)
+            for unit in _units_within(values, quantity, quantity.usual or quantity.possible)
         }
         for name, values in columns.items()
     ]
@@ -42,7 +47,7 @@ def white_cell_unit(columns: Mapping[str, Values]) -> tuple[str, str] | None:
     return shared.pop() if len(shared) == 1 else None
 
 
-def _fitting(values: Values, quantity: Quantity, limits: tuple[float, float]) -> list[str]:
+def _units_within(values: Values, quantity: Quantity, limits: tuple[float, float]) -> list[str]:
     present = values[values > 0]  # zero is the same in most units, and some exports write it for a missing value
     median = np.median(present, keepdims=True) if present.size else np.zeros(1)
     return [

@@ -57,7 +57,7 @@ def find_cases(
 
 def is_manifest(table: Path) -> bool:
     """Whether a table has a column of paths that lead somewhere."""
-    grid = read_grid(table, _knows)
+    grid = read_grid(table, _is_known)
     column = _column(grid, _COLUMNS["path"])
     return column is not None and any(_located(cell, table).exists() for cell in grid.texts(column)[:20] if cell)
 
@@ -95,7 +95,7 @@ def _patients_of(entries: list[Path]) -> dict[Path, str]:
 
 
 def _from_manifest(table: Path, label_column: str | None) -> Listing:
-    grid = read_grid(table, _knows)
+    grid = read_grid(table, _is_known)
     wanted = _COLUMNS | ({"class": (label_column,)} if label_column else {})
     paths, labels, patients = (_column(grid, names) for names in wanted.values())
     if labels is None or (paths is None and patients is None):
@@ -118,7 +118,7 @@ def _from_manifest(table: Path, label_column: str | None) -> Listing:
     return listing
 
 
-def _knows(header: str) -> bool:
+def _is_known(header: str) -> bool:
     return any(key(header) in names for names in _COLUMNS.values())
 
 
@@ -153,5 +153,5 @@ def _may_be_scan(file: Path) -> bool:
 
 
 def _text(name: str) -> str:
-    """A file name may hold bytes that are no text."""
+    """Replaces a file name's undecodable bytes, and composes its accents."""
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode())

@@ -14,10 +14,11 @@ from pulmo.datasets.dataset import Remark
 from pulmo.scan.types import Scan
 
 SKETCH_PX = 32
-MOST_SKETCHES = {"pictures": 24, "volume": 6}
-# Sketches have unit spread. Recompressing or resizing a slice moves them by less than this; another patient by more.
+MAX_SKETCHES = {"pictures": 24, "volume": 6}
+# Limits on the root-mean-square and the largest difference between two sketches, each scaled to unit variance.
+# A recompressed or resized copy stays within them, and another patient's slice doesn't.
 SAME_RMS, SAME_PEAK = 0.06, 0.3
-_AERATED = 120  # -500 HU
+_AERATED = 120  # the grey of -500 HU in a sketch
 _COARSE = 4  # sketches are first compared this many times smaller
 _PLACEHOLDER_ID = re.compile(r"anon\D*|unknown|none|n/?a|patient|0*", re.IGNORECASE)
 
@@ -25,8 +26,8 @@ Link = tuple[int, int]
 
 
 def sketch(scan: Scan) -> np.ndarray:
-    """Thumbnails of a few slices, by which to know them again: (slices, SKETCH_PX, SKETCH_PX) of 0 to 255."""
-    count = min(len(scan.axial), MOST_SKETCHES["pictures" if scan.pictures else "volume"])
+    """Thumbnails of a few slices, for recognising copies: (slices, SKETCH_PX, SKETCH_PX) of 0 to 255."""
+    count = min(len(scan.axial), MAX_SKETCHES["pictures" if scan.pictures else "volume"])
     sketches = []
     for index in ((np.arange(count) + 0.5) * len(scan.axial) / count).astype(int):
         plane = scan.axial[index]
@@ -43,7 +44,7 @@ def group_cases(
     cases: Sequence[Case], sketches: Sequence[np.ndarray], patient_ids: Sequence[str | None]
 ) -> tuple[np.ndarray, list[Remark]]:
     """A number for each case, shared by those of one patient, and the duplicates by name."""
-    reasons = dict.fromkeys(sharing(_uncommon(patient_ids)), "have the same DICOM patient id")
+    reasons = dict.fromkeys(sharing(_without_common_ids(patient_ids)), "have the same DICOM patient id")
     reasons |= dict.fromkeys(_look_alikes(sketches), "hold the same image")
     remarks: dict[tuple[str, ...], Remark] = {}
     for (first, second), reason in sorted(reasons.items()):
@@ -52,9 +53,8 @@ def group_cases(
             conflict = ", in different classes: check their labels" if one.label != other.label else ""
             remark = Remark(name=f"{one.name} and {other.name}", text=f"They {reason}{conflict}.")
             remarks.setdefault((one.patient, one.label, other.patient, other.label), remark)
-    return linked(len(cases), [*reasons, *sharing([(case.label, case.patient) for case in cases])]), list(
-        remarks.values()
-    )
+    same_name = sharing([(case.label, case.patient) for case in cases])
+    return linked(len(cases), [*reasons, *same_name]), list(remarks.values())
 
 
 def linked(count: int, links: Sequence[Link]) -> np.ndarray:
@@ -75,7 +75,7 @@ def telling_id(patient_id: str | None) -> str | None:
     return None if _PLACEHOLDER_ID.fullmatch(patient_id or "") else patient_id
 
 
-def _uncommon(patient_ids: Sequence[str | None]) -> list[str | None]:
+def _without_common_ids(patient_ids: Sequence[str | None]) -> list[str | None]:
     """An id that over a third of all cases share is a placeholder too."""
     counts, most = Counter(patient_ids), max(2, len(patient_ids) // 3)
     return [each if counts[each] <= most else None for each in patient_ids]
@@ -92,7 +92,7 @@ def _look_alikes(sketches: Sequence[np.ndarray]) -> Iterator[Link]:
     coarse = planes.reshape(-1, side, _COARSE, side, _COARSE).mean(axis=(2, 4)).reshape(-1, side**2) / side
     norms = (coarse**2).sum(axis=1)
     for start in range(0, len(planes), 256):
-        # Averaging only shrinks a distance, so this passes over no true pair.
+        # Coarse sketches are never further apart than the full ones, so this filter loses no true pair.
         some, earlier = slice(start, start + 256), slice(start + 256)
         near = norms[some, None] + norms[earlier] - 2 * coarse[some] @ coarse[earlier].T <= SAME_RMS**2 + 1e-5
         near &= owners[earlier] < owners[some, None]

@@ -15,13 +15,13 @@ MAX_OUTCOMES = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    column: int
+class OutcomeColumn:
+    index: int  # in the grid
     labels: np.ndarray  # empty where the outcome is unknown
     event: str | None
 
 
-def read_outcome(grid: Grid, name: str, event: str | None = None) -> Outcome:
+def read_outcome(grid: Grid, name: str, event: str | None = None) -> OutcomeColumn:
     """Every spelling of yes and no is "yes" and "no". Given an `event`, all other values are one class."""
     column = _find_column(grid, name)
     words = {cell: _tidy(cell) for cell in set(grid.columns[column])}
@@ -37,14 +37,14 @@ def read_outcome(grid: Grid, name: str, event: str | None = None) -> Outcome:
         raise InputError(grid.source, cause, "Give a column such as yes/no for the outcome")
     if event is None:
         event = None if len(counts) != 2 else "yes" if is_yes_no else min(sorted(counts), key=counts.__getitem__)
-        return Outcome(column, labels.astype(str), event)
+        return OutcomeColumn(column, labels.astype(str), event)
     event = label(_tidy(event))
     if event not in counts:
         cause = f"column '{grid.header[column]}' never says '{event}'"
         raise InputError(grid.source, cause, f"Give --event one of: {', '.join(sorted(counts))}")
     if len(counts) > 2:
         labels[(labels != "") & (labels != event)] = f"not {event}"
-    return Outcome(column, labels.astype(str), event)
+    return OutcomeColumn(column, labels.astype(str), event)
 
 
 def _find_column(grid: Grid, name: str) -> int:

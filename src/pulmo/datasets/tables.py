@@ -16,7 +16,7 @@ from pulmo.datasets import leaks
 from pulmo.datasets.dataset import Columns, Dataset, Remark
 from pulmo.datasets.duplicates import linked, sharing
 from pulmo.datasets.measurements import ct_features
-from pulmo.datasets.outcomes import Outcome, read_outcome
+from pulmo.datasets.outcomes import OutcomeColumn, read_outcome
 from pulmo.errors import InputError
 from pulmo.learn.model import Model
 from pulmo.tables import cells
@@ -25,19 +25,19 @@ BEFORE, AFTER = "before treatment", "after the first cycle"
 MAX_ROWS = 200_000
 _READ_AS = {"sex": "male", "bun": "urea", "hs_crp": "crp"}
 
-_OBSERVED = (
+_NOT_RANDOMISED = (
     "Treatment was not randomised, and the sickest patients get the most. So it enters only the model for after the "
     "first cycle, as a sign of how ill the patient was judged to be, and its effect is not shown. That model can't "
     "compare regimens, and is no reason to withhold one."
 )
-_UNDATED = (
+_NO_DATES = (
     "A table has no dates. Check that every column used was known when the model is meant to be used: one "
     "recorded later, such as an organ failure during the stay, makes these scores too high."
 )
 
 
 @dataclass(frozen=True)
-class Choices:
+class TableOptions:
     """Columns are named by header, in any case; `*` stands for any text."""
 
     outcome: str
@@ -51,35 +51,35 @@ class Choices:
     ct: Path | None = None
 
 
-def table_datasets(path: Path, choices: Choices) -> dict[str, Dataset]:
+def table_datasets(path: Path, options: TableOptions) -> dict[str, Dataset]:
     """By stage. There is a second dataset if any column belongs to after the first cycle."""
     started, table = time.perf_counter(), read_patients(path, lenient=True)
-    outcome = read_outcome(table.grid, choices.outcome, choices.event)
-    found = features(table) | (ct_features(choices.ct, table.ids) if choices.ct else {})
+    outcome = read_outcome(table.grid, options.outcome, options.event)
+    found = features(table) | (ct_features(options.ct, table.ids) if options.ct else {})
     whole = _dataset(table, outcome, found, named_features(table, found)[1])
     columns = _Columns(table, whole.features)
     unused = [header for header in table.other if not columns.of_header(header)]
 
-    offered = columns.named(choices.only) if choices.only else set(columns.features)
-    offered -= columns.named(choices.ignore) | columns.of_header(table.grid.header[outcome.column])
-    later = columns.named(choices.after_cycle) | set(filter(leaks.is_after_cycle, offered))
-    treatments = columns.named(choices.treatment) | columns.of_regimen() | set(filter(leaks.is_treatment, offered))
-    believed = columns.named([*choices.after_cycle, *choices.treatment])
+    offered = columns.named(options.only) if options.only else set(columns.features)
+    offered -= columns.named(options.ignore) | columns.of_header(table.grid.header[outcome.index])
+    later = columns.named(options.after_cycle) | set(filter(leaks.is_after_cycle, offered))
+    treatments = columns.named(options.treatment) | columns.of_regimen() | set(filter(leaks.is_treatment, offered))
+    declared = columns.named([*options.after_cycle, *options.treatment])
     flagged = {}
-    for name in sorted(offered - columns.named(choices.keep)):
+    for name in sorted(offered - columns.named(options.keep)):
         values = [whole.features[feature] for feature in columns.features[name]]
-        by_name = None if name in believed else leaks.leak_in_name(name, columns.features[name])
+        by_name = None if name in declared else leaks.leak_in_name(name, columns.features[name])
         if reason := by_name or leaks.leak_in_values(values, whole.labels):
             flagged[name] = Remark(name=name, text=f"{reason}.")
     offered -= set(flagged)
-    observed = set() if choices.randomised else treatments & offered
+    observed = set() if options.randomised else treatments & offered
     later = (later & offered) | observed
 
     stages = {BEFORE: offered - later} | ({AFTER: offered} if later else {})
     if not stages[BEFORE]:
         because = f": {', '.join(flagged)} looked like leaks" if flagged else ""
         raise InputError(path, f"no column is left that is known before treatment{because}", "Add some, or use --keep")
-    notes = {"outcome": table.grid.header[outcome.column], "event": outcome.event, "randomised": choices.randomised}
+    notes = {"outcome": table.grid.header[outcome.index], "event": outcome.event, "randomised": options.randomised}
     remarks = [f"Used only after the first cycle: {', '.join(sorted(later))}."] if later else []
     remarks += [f"Not used, being dates, free text or too rare words: {', '.join(unused)}."] if unused else []
     datasets = {}
@@ -92,7 +92,7 @@ def table_datasets(path: Path, choices: Choices) -> dict[str, Dataset]:
             shortcuts=_shortcuts(used),
             unexplained=frozenset(hidden),
             flagged=tuple(flagged.values()),
-            cautions=(_UNDATED, *remarks, *([_OBSERVED] if observed else []), *whole.cautions),
+            cautions=(_NO_DATES, *remarks, *([_NOT_RANDOMISED] if observed else []), *whole.cautions),
             notes=notes | {"stage": stage, "observed_treatments": hidden},
             reading_s=time.perf_counter() - started,
         )
@@ -160,7 +160,7 @@ class _Columns:
         return names
 
 
-def _dataset(table: Patients, outcome: Outcome, found: Columns, problems: dict[int, str]) -> Dataset:
+def _dataset(table: Patients, outcome: OutcomeColumn, found: Columns, problems: dict[int, str]) -> Dataset:
     if len(table) > MAX_ROWS:
         raise InputError(table.grid.source, f"it has {len(table):,} rows", f"Give at most {MAX_ROWS:,}")
     rows = np.flatnonzero(outcome.labels != "")
@@ -171,7 +171,7 @@ def _dataset(table: Patients, outcome: Outcome, found: Columns, problems: dict[i
     names, found = [names[row] for row in rows], {name: values[rows] for name, values in found.items()}
     ids = [cells.word_or_empty(table.ids[row]) for row in rows]
     same_id = sharing(ids)
-    twins = [(a, b) for a, b in sharing(_fingerprints(found, len(rows))) if not ids[a] or ids[a] != ids[b]]
+    copies = [(a, b) for a, b in sharing(_fingerprints(found, len(rows))) if not ids[a] or ids[a] != ids[b]]
 
     cautions = list(table.notes)
     if not any(ids):
@@ -186,28 +186,28 @@ def _dataset(table: Patients, outcome: Outcome, found: Columns, problems: dict[i
         kind=KIND,
         names=names,
         labels=outcome.labels[rows],
-        patients=(patients := linked(len(rows), [*same_id, *twins])),
+        patients=(patients := linked(len(rows), [*same_id, *copies])),
         groups=patients,
         features=found,
         event=outcome.event,
         is_risk=True,
         left_out=tuple(unknown),
         duplicates=tuple(
-            Remark(name=f"{names[a]} and {names[b]}", text="They have the same values.") for a, b in twins
+            Remark(name=f"{names[a]} and {names[b]}", text="They have the same values.") for a, b in copies
         ),
         cautions=tuple(cautions),
     )
 
 
 def _fingerprints(found: Columns, n_rows: int) -> list[bytes | None]:
-    """Each row's values, if they are too particular for two patients to share by chance."""
-    codes, surprise_bits = np.zeros((n_rows, len(found)), dtype=np.int32), np.zeros(n_rows)
+    """Each row's values as bytes; None if they are common enough for two patients to share by chance."""
+    codes, rarity_bits = np.zeros((n_rows, len(found)), dtype=np.int32), np.zeros(n_rows)
     for index, values in enumerate(found.values()):
         _, codes[:, index], counts = np.unique(values, return_inverse=True, return_counts=True)
-        if len(counts) > 12:  # coarser columns repeat one another, which would overstate the surprise
-            surprise_bits -= np.log2(counts[codes[:, index]] / n_rows)
-    enough = 2 * np.log2(n_rows) + 7
-    return [row.tobytes() if bits > enough else None for row, bits in zip(codes, surprise_bits, strict=True)]
+        if len(counts) > 12:  # columns of few values often correlate, which would overstate how rare a row is
+            rarity_bits -= np.log2(counts[codes[:, index]] / n_rows)
+    enough = 2 * np.log2(n_rows) + 7  # a chance match among all pairs of rows is then rarer than 1 in 128
+    return [row.tobytes() if bits > enough else None for row, bits in zip(codes, rarity_bits, strict=True)]
 
 
 def _shortcuts(used: Columns) -> dict[str, Columns]:

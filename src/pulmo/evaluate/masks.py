@@ -23,7 +23,7 @@ from pulmo.stats import bootstrap_counts
 WHOLE = "whole mask"
 MAX_LABELS = 128
 _SUFFIXES = (*VOLUME_SUFFIXES, ".png", ".tif", ".tiff")
-_OWN_NAMES = ("lungs", "lesions")
+_OWN_NAMES = ("lungs", "lesions")  # the masks that `pulmo analyze` writes, which are summarised apart
 
 
 class Overlap(Record):
@@ -44,7 +44,7 @@ class StructureScores(Record):
     pooled_dice: Rounded | None
     median_hausdorff_95: Rounded | None
     missed: int  # cases where only the reference has it
-    invented: int
+    invented: int  # and where only the scored mask has it
 
 
 class MaskEvaluation(Record):
@@ -85,7 +85,7 @@ def score_masks(
         example = f" ({left_out[-1].name}: {left_out[-1].text})" if left_out else ""
         remedy = "Give NIfTI, NRRD or PNG masks with the same names, on the same grids, in both folders"
         raise InputError(found, f"no mask in it could be compared with one in {reference}{example}", remedy)
-    # Values are compared one by one only if both sides tell several apart.
+    # Labels are scored one by one only if both sides use more than one label.
     parts = [each for each in overlaps if not each.structure.endswith(WHOLE)]
     ours, theirs = ({each.structure for each in parts if getattr(each, side)} for side in ("found", "reference"))
     if min(len(ours), len(theirs)) < 2:

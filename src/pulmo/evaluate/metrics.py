@@ -27,7 +27,7 @@ class Threshold(Record):
     """What follows from calling the class whenever its probability is at least this."""
 
     threshold: float
-    called: int
+    called: int  # how many cases reach it
     sensitivity: Rounded | None
     specificity: Rounded | None
     ppv: Rounded | None
@@ -88,6 +88,7 @@ class Truth:
 
     @cached_property
     def draws(self) -> np.ndarray:
+        """How often each patient is drawn in each resample. The first resample is the data itself."""
         return bootstrap_counts(self.patient_labels, N_RESAMPLES // 5 if self.is_large else N_RESAMPLES)
 
     @property
@@ -107,10 +108,10 @@ class Truth:
         statistics = (auc_statistic(scores, self.labels == label) for label, scores in enumerate(probabilities.T))
         return np.column_stack([self.resampled(statistic) for statistic in statistics])
 
-    def confusions(self, called: np.ndarray) -> np.ndarray:
-        """Shape (resamples, true class, called class)."""
+    def confusions(self, predicted: np.ndarray) -> np.ndarray:
+        """Shape (resamples, true class, predicted class)."""
         n_classes = len(self.classes)
-        cells = self.labels * n_classes + called
+        cells = self.labels * n_classes + predicted
         counts = self.resampled(lambda weights: np.array([np.bincount(cells, row, n_classes**2) for row in weights]))
         return counts.reshape(-1, n_classes, n_classes)
 
@@ -130,20 +131,20 @@ def estimate(resampled: np.ndarray, n_patients: int) -> Estimate | None:
     return Estimate(value=value, low=low, high=high)
 
 
-def summarise(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_risk: bool) -> Summary:
-    return _summary(truth, probabilities, truth.aucs(probabilities), truth.confusions(called), is_risk)
+def summarise(truth: Truth, probabilities: np.ndarray, predicted: np.ndarray, *, is_risk: bool) -> Summary:
+    return _summary(truth, probabilities, truth.aucs(probabilities), truth.confusions(predicted), is_risk)
 
 
-def score(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_risk: bool) -> Scores:
-    """A risk is calibrated against the rows as they are; any other probability with the classes weighed equally."""
-    aucs, confusions = truth.aucs(probabilities), truth.confusions(called)
-    hits, actual, claimed = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2), confusions.sum(axis=1)
+def score(truth: Truth, probabilities: np.ndarray, predicted: np.ndarray, *, is_risk: bool) -> Scores:
+    """`predicted` is each row's predicted class. Unless `is_risk`, calibration is judged with equal class weights."""
+    aucs, confusions = truth.aucs(probabilities), truth.confusions(predicted)
+    hits, actual, n_predicted = confusions.diagonal(axis1=1, axis2=2), confusions.sum(axis=2), confusions.sum(axis=1)
     others = actual.sum(axis=1, keepdims=True) - actual
-    sensitivity, specificity = ratio(hits, actual), ratio(others - claimed + hits, others)
-    precision, f_score = ratio(hits, claimed), ratio(2 * hits, actual + claimed)
+    sensitivity, specificity = ratio(hits, actual), ratio(others - n_predicted + hits, others)
+    precision, f_score = ratio(hits, n_predicted), ratio(2 * hits, actual + n_predicted)
     classes = []
     for label, name in enumerate(truth.classes):
-        positive, chances = truth.labels == label, probabilities[:, label]
+        positive, own = truth.labels == label, probabilities[:, label]
         n_own = int(truth.patient_counts[label])
         n_others = len(truth.patient_labels) - n_own
         scores = ClassScores(
@@ -153,12 +154,12 @@ def score(truth: Truth, probabilities: np.ndarray, called: np.ndarray, *, is_ris
             auc=estimate(aucs[:, label], min(n_own, n_others)),
             sensitivity=estimate(sensitivity[:, label], n_own),
             specificity=estimate(specificity[:, label], n_others),
-            precision=estimate(precision[:, label], len(set(truth.patients[called == label]))),
+            precision=estimate(precision[:, label], len(set(truth.patients[predicted == label]))),
             f_score=estimate(f_score[:, label], n_own),
             g_mean=estimate(np.sqrt(sensitivity * specificity)[:, label], min(n_own, n_others)),
-            roc=_roc(chances, positive),
-            calibration=_reliability(chances, positive, _weights(truth, is_risk)),
-            thresholds=[_at_threshold(threshold, chances, positive) for threshold in THRESHOLDS],
+            roc=_roc(own, positive),
+            calibration=_calibration_curve(own, positive, _weights(truth, is_risk)),
+            thresholds=[_at_threshold(threshold, own, positive) for threshold in THRESHOLDS],
         )
         classes.append(scores)
     summary = _summary(truth, probabilities, aucs, confusions, is_risk)
@@ -194,7 +195,7 @@ def _roc(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, float]]:
     return list(dict.fromkeys(zip(*(np.rint(rates * 250) / 250).tolist(), strict=True)))
 
 
-def _reliability(chances: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> list[tuple[float, float]]:
+def _calibration_curve(chances: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> list[tuple[float, float]]:
     """Bins of about equal count, and few enough that each holds some twenty rows."""
     edges = np.quantile(chances, np.linspace(0, 1, np.clip(len(chances) // 20, 3, N_BINS) + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)[1]
@@ -205,17 +206,17 @@ def _reliability(chances: np.ndarray, positive: np.ndarray, weights: np.ndarray)
 
 
 def _at_threshold(threshold: float, chances: np.ndarray, positive: np.ndarray) -> Threshold:
-    called = chances >= threshold
+    predicted = chances >= threshold
 
     def right_among(rows: np.ndarray) -> float | None:
-        return float((called == positive)[rows].mean()) if rows.any() else None
+        return float((predicted == positive)[rows].mean()) if rows.any() else None
 
     return Threshold(
         threshold=threshold,
-        called=int(called.sum()),
+        called=int(predicted.sum()),
         sensitivity=right_among(positive),
         specificity=right_among(~positive),
-        ppv=right_among(called),
-        npv=right_among(~called),
-        accuracy=right_among(np.ones_like(called)),
+        ppv=right_among(predicted),
+        npv=right_among(~predicted),
+        accuracy=right_among(np.ones_like(predicted)),
     )

@@ -1,4 +1,4 @@
-"""Could labels that mean nothing have scored as well? Shuffle them among patients and see."""
+"""The permutation test: how often do labels that are shuffled among patients give as high an AUC?"""
 
 from collections.abc import Callable
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from pulmo.evaluate.metrics import CELLS_AT_ONCE, Truth
 from pulmo.learn.folds import Split
-from pulmo.learn.forms import filled
 from pulmo.learn.member import standardise
 from pulmo.learn.pipelines import scaling
+from pulmo.learn.predictors import imputed
 from pulmo.record import Record, Rounded
 from pulmo.stats import auc, auc_statistic
 
@@ -46,7 +46,7 @@ def shuffle_and_refit(truth: Truth, values: np.ndarray, splits: list[Split]) -> 
     """
     folds, parts = np.zeros(len(values), dtype=int), []
     columns, centres, spreads = scaling(values, truth.patients)  # this reads no label, so all folds can share it
-    rows = filled(standardise(values[:, columns], centres, spreads))
+    rows = imputed(standardise(values[:, columns], centres, spreads))
     for number, (train, test) in enumerate(splits):
         folds[test], mean = number, rows[train].mean(axis=0)
         centred = rows[train] - mean

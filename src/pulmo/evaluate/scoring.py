@@ -90,6 +90,7 @@ def model_classes(model: Model, source: object, labels: Sequence[str]) -> np.nda
 
 
 def truth_of(data: Dataset, model: Model) -> Truth:
+    """The labels, numbered in the model's order of classes."""
     names, codes = np.unique(data.labels, return_inverse=True)
     labels = np.array([model.classes.index(name) for name in names])[codes]
     return Truth(model.classes, labels, patient_numbers(data.labels, data.patients))

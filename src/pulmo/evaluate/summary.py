@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pulmo.evaluate.masks import MaskEvaluation
     from pulmo.evaluate.records import Evaluation
 
-MOST_LISTED = 12
+MAX_LISTED = 12
 
 
 def summary(evaluation: "Evaluation") -> Iterator[str]:
@@ -27,9 +27,9 @@ def summary(evaluation: "Evaluation") -> Iterator[str]:
 
 def findings(evaluation: "Evaluation") -> Iterator[str]:
     """What the user should know before believing the scores."""
-    telling = [each for each in evaluation.shortcuts if each.predicts]
-    yield from (f"Shortcut: {each}. The model may have learnt that, and fail elsewhere." for each in telling)
-    if evaluation.shortcuts and not telling:
+    flagged = [each for each in evaluation.shortcuts if each.predicts]
+    yield from (f"Shortcut: {each}. The model may have learnt that, and fail elsewhere." for each in flagged)
+    if evaluation.shortcuts and not flagged:
         yield f"No shortcut found in: {', '.join(each.name for each in evaluation.shortcuts)}."
     yield from _listed("Possible leak, left out (--keep overrides)", evaluation.flagged)
     yield from _listed("Duplicates, kept in one fold" if evaluation.folds else "Duplicates", evaluation.duplicates)
@@ -46,6 +46,6 @@ def mask_summary(evaluation: "MaskEvaluation") -> Iterator[str]:
 
 
 def _listed(heading: str, remarks: Sequence[Remark]) -> Iterator[str]:
-    yield from (f"{heading}: {each.name}: {each.text}" for each in remarks[:MOST_LISTED])
-    if len(remarks) > MOST_LISTED:
-        yield f"{heading}: {len(remarks) - MOST_LISTED} more, which the evaluation lists."
+    yield from (f"{heading}: {each.name}: {each.text}" for each in remarks[:MAX_LISTED])
+    if len(remarks) > MAX_LISTED:
+        yield f"{heading}: {len(remarks) - MAX_LISTED} more, which the evaluation lists."

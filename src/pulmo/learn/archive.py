@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from pulmo.errors import InputError, refusing_damage
-from pulmo.learn.forms import Form, Fourier, Linear, Quadratic
 from pulmo.learn.member import Member
+from pulmo.learn.predictors import Fourier, Linear, Predictor, Quadratic
 from pulmo.learn.trees import Trees
 
 FORMAT, VERSION = "pulmo-model", 1
-FILE_NAME = "model.pulmo"  # within a folder that stands for its model
-FORMS: dict[str, type[Form]] = {"linear": Linear, "quadratic": Quadratic, "fourier": Fourier, "trees": Trees}
+FILE_NAME = "model.pulmo"  # what is opened when a folder is given for a model
+PREDICTORS: dict[str, type[Predictor]] = {"linear": Linear, "quadratic": Quadratic, "fourier": Fourier, "trees": Trees}
 MAX_BYTES = 256 * 2**20  # packed or unpacked
 MAX_MEMBERS = 1000
 MAX_CLASSES = 100
@@ -23,12 +23,14 @@ MAX_CLASSES = 100
 
 def pack(model: Any) -> bytes:
     """The same model always gives the same bytes."""
-    names = {form: name for name, form in FORMS.items()}
+    names = {predictor: name for name, predictor in PREDICTORS.items()}
     header = {
         "format": FORMAT,
         "version": VERSION,
         **{name: getattr(model, name) for name in ("kind", "features", "classes", "prevalence")},
-        "members": [{"name": each.name, "form": names[type(each.form)], "slope": each.slope} for each in model.members],
+        "members": [
+            {"name": each.name, "form": names[type(each.predictor)], "slope": each.slope} for each in model.members
+        ],
         "notes": dict(model.notes),
     }
     buffer = io.BytesIO()
@@ -36,7 +38,7 @@ def pack(model: Any) -> bytes:
         text = json.dumps(header, indent=1, allow_nan=False)
         archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
         for number, member in enumerate(model.members):
-            for folder, part in ((f"{number}", member), (f"{number}/form", member.form)):
+            for folder, part in ((f"{number}", member), (f"{number}/form", member.predictor)):
                 for name in part.shapes:
                     np.save(array := io.BytesIO(), getattr(part, name), allow_pickle=False)
                     archive.writestr(zipfile.ZipInfo(f"{folder}/{name}.npy"), array.getvalue(), zipfile.ZIP_DEFLATED)
@@ -71,14 +73,14 @@ def unpack(path: Path) -> dict[str, Any]:
 
 
 def _member(archive: zipfile.ZipFile, number: int, entry: dict[str, Any], n_features: int, n_classes: int) -> Member:
-    sizes, kind = {"k": n_classes}, FORMS[entry["form"]]
+    sizes, kind = {"k": n_classes}, PREDICTORS[entry["form"]]
     arrays = _arrays(archive, f"{number}", Member.shapes, sizes)
-    form = kind(**_arrays(archive, f"{number}/form", kind.shapes, sizes))
-    member = Member(name=str(entry["name"]), form=form, slope=float(entry["slope"]), **arrays)
+    predictor = kind(**_arrays(archive, f"{number}/form", kind.shapes, sizes))
+    member = Member(name=str(entry["name"]), predictor=predictor, slope=float(entry["slope"]), **arrays)
     columns = member.columns
     _require(columns.dtype.kind in "iu" and ((columns >= 0) & (columns < n_features)).all(), "an unknown feature")
     _require((member.spreads > 0).all() and np.isfinite(member.slope), "an impossible scale")
-    _require(form.is_sound(len(columns), n_classes), f"inconsistent {entry['form']}")
+    _require(predictor.is_sound(len(columns), n_classes), f"inconsistent {entry['form']}")
     return member
 
 

@@ -19,11 +19,11 @@ class Calibration:
 def calibrate(scores: np.ndarray, labels: np.ndarray) -> Calibration:
     """One slope, never negative, and a bias for each class. Labels count from 0.
 
-    As in Platt's method each class is given one contrary case, so that a few well separated rows never yield certainty.
+    Labels are smoothed as in Platt's method, so that a few well separated rows never yield certainty.
     """
     counts = np.bincount(labels, minlength=scores.shape[1])
-    doubt = 1 / (counts[labels, None] + 2)
-    targets = np.where(labels[:, None] == np.arange(len(counts)), 1 - doubt, doubt / (len(counts) - 1))
+    smoothing = 1 / (counts[labels, None] + 2)
+    targets = np.where(labels[:, None] == np.arange(len(counts)), 1 - smoothing, smoothing / (len(counts) - 1))
     scores = scores - scores.mean(axis=1, keepdims=True)
     centre = scores.mean(axis=0)
     spread = float((scores - centre).std()) or 1.0

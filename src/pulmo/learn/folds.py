@@ -1,4 +1,4 @@
-"""Folds that keep each group whole and each class spread."""
+"""Cross-validation folds that keep each group whole and spread each class evenly."""
 
 import numpy as np
 
@@ -14,8 +14,8 @@ def groups_per_class(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int = 0, keep: int = 1) -> list[Split]:
     """Training and test rows of each fold. Groups are shuffled, sorted by their rarest class and size, and dealt out.
 
-    Every training set has `keep` groups of each class that can spare one, which `StratifiedGroupKFold` does not
-    promise; that may take more folds than were asked for. Too few groups give fewer.
+    Every training set keeps `keep` groups of each class, or all but one of a smaller class; `StratifiedGroupKFold`
+    doesn't promise that. It may take more folds than were asked for. Too few groups give fewer folds.
     """
     labels, groups = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
     counts, sizes = groups_per_class(labels, groups), np.bincount(groups)

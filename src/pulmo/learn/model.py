@@ -20,7 +20,7 @@ Prior = Mapping[str, float] | Sequence[float] | np.ndarray | None
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Members' calibrated log-likelihoods, averaged. It holds no training row."""
+    """An ensemble: the mean of its members' calibrated log-likelihoods. It holds no training row."""
 
     kind: str  # names the recipe of the features, so that a caller can refuse a model made for other ones
     features: tuple[str, ...]  # only those that it reads
@@ -41,11 +41,11 @@ class Model:
         return dict(zip(self.classes, self.probabilities(row, prior)[0].tolist(), strict=True))
 
     def evidence(self, rows: Rows) -> np.ndarray:
-        """Each class's log-likelihood, up to a constant a row: differences are log likelihood ratios."""
+        """Each class's log-likelihood, up to a constant for each row: differences are log likelihood ratios."""
         return self.member_evidence(rows).mean(axis=0)
 
     def member_evidence(self, rows: Rows) -> np.ndarray:
-        """Shape (members, rows, classes). Members fitted to resampled patients give an interval."""
+        """Shape (members, rows, classes)."""
         values = self.table(rows)
         blocks = np.split(values, range(ROWS_AT_ONCE, len(values), ROWS_AT_ONCE))
         return np.array([np.concatenate([member.evidence(block) for block in blocks]) for member in self.members])

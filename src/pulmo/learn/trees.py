@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pulmo.learn.forms import Form
+from pulmo.learn.predictors import Predictor
 
 MAX_LEAVES = 64
 MAX_TREES = 20_000
@@ -21,7 +21,7 @@ Lookup = tuple[int, np.ndarray, np.ndarray]  # a feature, its sorted thresholds,
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(Form):
+class Trees(Predictor):
     shapes: ClassVar = {"splits": "sf", "thresholds": "s", "leaves": "tl", "votes": "tk", "bias": "k"}
     splits: np.ndarray  # tree, feature, whether a missing value goes left, the left branch's first leaf and its count
     thresholds: np.ndarray  # a value above goes right

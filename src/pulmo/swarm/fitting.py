@@ -1,4 +1,4 @@
-"""Fitting other people's classifiers: seeds, groups, missing values and calibration."""
+"""Fitting any scikit-learn classifier: seeds, groups, missing values and calibration."""
 
 from typing import Any
 

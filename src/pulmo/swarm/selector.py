@@ -112,7 +112,7 @@ class WhaleFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         scores[sizes > 0] = race.scores(masks[sizes > 0], needed[sizes > 0])
         return (self.alpha * (1 - scores) + penalties).round(12)  # equal subsets tie, whichever path scored them
 
-    def _get_support_mask(self) -> np.ndarray:  # the abstract method of SelectorMixin
+    def _get_support_mask(self) -> np.ndarray:  # the method that SelectorMixin documents for subclasses to write
         check_is_fitted(self)
         return self.support_
 

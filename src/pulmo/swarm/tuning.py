@@ -13,7 +13,10 @@ N_ELITES, REFINING_SPREAD = 5, 0.6
 
 
 def tune(race: Race, n_particles: int, n_iterations: int, switching: bool, rng: np.random.Generator) -> SearchResult:
-    """Fly the swarm over a lattice, where revisits are free, and spend part of the savings around its best settings."""
+    """Search a lattice, where a setting that is visited again costs no fit.
+
+    Some of the fits that this saves then try settings between the lattice points, around the best ones.
+    """
     errors: dict[tuple[float, ...], float] = {}
 
     def score(settings: np.ndarray, to_beat: np.ndarray) -> np.ndarray:
@@ -38,5 +41,5 @@ def tune(race: Race, n_particles: int, n_iterations: int, switching: bool, rng: 
 
     least = min(errors.values())
     tied = np.array([setting for setting, error in errors.items() if error == least])
-    central = tied[cdist(tied, tied).sum(axis=1).argmin()]  # the middle of a plateau is its safest point
+    central = tied[cdist(tied, tied).sum(axis=1).argmin()]  # of equally good settings, the most central is safest
     return SearchResult(central, np.append(swarm.history[:-1], least))

@@ -1,7 +1,7 @@
 """Whale optimisation (Mirjalili and Lewis 2016), over a box and over subsets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -45,8 +45,9 @@ def whale_search(
     low, high = check_box(lower, upper)
     rng = make_rng(random_state)
     whales = rng.uniform(low, high, (n_whales, len(low)))
-    swim = partial(_swim, rng=rng, low=low, high=high, variant=variant)
-    return _hunt(objective, whales, swim, n_iterations, greedy=variant != "original")
+    move = partial(_move_in_box, rng=rng, low=low, high=high, variant=variant)
+    result = _search(objective, whales, move, n_iterations, variant)
+    return SearchResult(result.position, result.history)
 
 
 def whale_subset_search(
@@ -69,23 +70,11 @@ def whale_subset_search(
     whales: np.ndarray = rng.random((n_whales, n_items))
     whales[0] = 1
     if variant == "crossover":
-        whales, move = whales > 0.5, partial(_breed, rng=rng)
+        whales, move = whales > 0.5, partial(_move_masks, rng=rng)
     else:
-        move = partial(_swim, rng=rng, low=0.0, high=1.0, variant=variant)
-    held = np.zeros(n_items)
-
-    def count_held(whales: np.ndarray) -> None:
-        held[:] += (whales > 0.5).sum(axis=0)
-
-    result = _hunt(
-        lambda whales, to_beat: objective(whales > 0.5, to_beat),
-        whales,
-        move,
-        n_iterations,
-        greedy=variant != "original",
-        observe=count_held,
-    )
-    return SubsetResult(result.position > 0.5, result.history, held / (n_whales * n_iterations))
+        move = partial(_move_in_box, rng=rng, low=0.0, high=1.0, variant=variant)
+    result = _search(lambda whales, to_beat: objective(whales > 0.5, to_beat), whales, move, n_iterations, variant)
+    return replace(result, position=result.position > 0.5)
 
 
 def _check_variant(variant: str, *known: str) -> None:
@@ -93,14 +82,15 @@ def _check_variant(variant: str, *known: str) -> None:
         raise ValueError(f"variant must be one of {known}, not {variant!r}.")
 
 
-def _hunt(
+def _search(
     objective: Objective,
     whales: np.ndarray,
     move: Callable[[np.ndarray, np.ndarray, float], np.ndarray],
     n_iterations: int,
-    greedy: bool,
-    observe: Callable[[np.ndarray], None] = lambda whales: None,
-) -> SearchResult:
+    variant: str,
+) -> SubsetResult:
+    """The loop of both searches. `frequencies` means something only for subsets."""
+    greedy, held = variant != "original", np.zeros(whales.shape[1])
     values = evaluate(objective, whales)
     leader, history = whales[values.argmin()], [values.min()]
     for iteration in range(n_iterations):
@@ -111,8 +101,8 @@ def _hunt(
         if values.min() < history[-1]:
             leader = whales[values.argmin()]
         history.append(min(values.min(), history[-1]))
-        observe(whales)
-    return SearchResult(leader, np.array(history))
+        held += (whales > 0.5).sum(axis=0)
+    return SubsetResult(leader, np.array(history), held / (len(whales) * n_iterations))
 
 
 def _choose_prey(
@@ -128,7 +118,7 @@ def _spiral(turns: np.ndarray) -> np.ndarray:
     return np.exp(turns) * np.cos(2 * np.pi * turns)
 
 
-def _swim(
+def _move_in_box(
     whales: np.ndarray,
     leader: np.ndarray,
     remaining: float,
@@ -152,7 +142,7 @@ def _swim(
     return np.clip(np.where(spirals, spiralled, encircled), low, high)
 
 
-def _breed(whales: np.ndarray, leader: np.ndarray, remaining: float, *, rng: np.random.Generator) -> np.ndarray:
+def _move_masks(whales: np.ndarray, leader: np.ndarray, remaining: float, *, rng: np.random.Generator) -> np.ndarray:
     """The next masks: a coin decides whether a whale spirals, or crosses uniformly with a mutant of its prey."""
     step, prey = _choose_prey(whales, leader, remaining, rng)
     # A mutant drops as many items as it gains, on average, so that a small subset of many items can stay small.

@@ -29,7 +29,7 @@ YES_NO = codes(
 )
 POINT_ONLY = "point, if any"  # a table that shows no decimal mark: `1.250` is a decimal, and `1,250` unclear
 
-_JUST = 1e-5  # keeps the age `<18` a child's, and the coma scale `<15` under 15
+_INSIDE_BOUND = 1e-5  # `<18` is read as this share below 18, so that it fails a test for 18 or more
 _BOUND = re.compile(r"^(?:[<>]=?|[≤≥])\s*")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")  # noqa: RUF001
 _NUMBER = {
@@ -95,14 +95,14 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(cell: str) -> str | None:
-    """The mark that this cell proves: `12,5` and `1.250,5` prove a comma, `1,250` nothing."""
+    """The decimal mark, if only one fits the cell: a comma for `12,5` and `1.250,5`, and None for `1,250`."""
     digits = _digits(cell)
     fitting = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(digits)]
     return fitting[0] if len(fitting) == 1 else None
 
 
 def numbers(column: Sequence[str], table_mark: Callable[[], str | None]) -> Numbers:
-    """A bound such as `<0.1` is read as just inside it. `table_mark` settles a column that proves no mark."""
+    """`<0.1` is read as just under 0.1. `table_mark` is asked where the column leaves the mark open."""
     if (plain := _plain_numbers(column)) is not None:
         return Numbers(plain, np.zeros(len(plain), bool))
     distinct = dict.fromkeys(column)
@@ -130,7 +130,7 @@ def coded(column: Sequence[str], meanings: Mapping[str, float]) -> Numbers:
 
 
 def _plain_numbers(column: Sequence[str]) -> Values | None:
-    """The quick way, for a column of gaps and of digits with one mark, where that is beyond doubt a decimal mark."""
+    """The fast path: a column of gaps and plain digits, whose mark can only be a decimal mark. Otherwise None."""
     packed = column.text if isinstance(column, Packed) else "\0".join(column)
     text = f"\0{packed}\0".encode(errors="replace")
     if b"N" in text:  # twice, since neighbours share a NUL
@@ -156,7 +156,7 @@ def _number(cell: str, mark: str) -> float:
         return math.nan if word(cell) in MISSING else math.inf
     value = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
     bound = _BOUND.match(word(cell))
-    return value * {"<": 1 - _JUST, ">": 1 + _JUST}.get(bound[0].strip() if bound else "", 1)
+    return value * {"<": 1 - _INSIDE_BOUND, ">": 1 + _INSIDE_BOUND}.get(bound[0].strip() if bound else "", 1)
 
 
 def _looked_up(column: Sequence[str], meanings: dict[str, float]) -> Numbers:

@@ -1,4 +1,4 @@
-"""A table as text: finds the header among titles and empty rows, and knows nothing of medicine."""
+"""A table as text: finds the header among titles and empty rows, and is_known nothing of medicine."""
 
 import gc
 import os
@@ -16,7 +16,7 @@ from pulmo.errors import InputError
 from pulmo.tables import cells, sheets
 from pulmo.tables.cells import Numbers
 
-Knows = Callable[[str], object]
+IsKnown = Callable[[str], object]
 
 _ROWS_AT_ONCE = 512  # so that they are turned into columns while still in the processor's cache
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -67,23 +67,23 @@ class Grid:
         return marks.pop() if len(marks) == 1 else None
 
 
-def read_grid(path: str | os.PathLike[str], knows: Knows = lambda name: None) -> Grid:
+def read_grid(path: str | os.PathLike[str], is_known: IsKnown = lambda name: None) -> Grid:
     """Read a CSV, TSV, xlsx or JSON table. Raises `InputError` if it is none, or has no rows.
 
-    `knows` gives something true for a column name that the caller expects, and helps to find the header and the sheet.
+    `is_known` is true of a column name that the caller expects, and helps to find the header and the sheet.
     """
     path = Path(path)
     content = sheets.load(path)
     with _without_garbage_collection():
         if content.startswith(b"PK\x03\x04"):
-            return _best_sheet(sheets.workbook_sheets(content, path), path, knows)
+            return _best_sheet(sheets.workbook_sheets(content, path), path, is_known)
         text = sheets.decode(content, path)
         if path.suffix.lower() == ".json" or re.match(r"\s*(\[\s*)?\{", text):
             return _grid(sheets.json_rows(text, path), 0, path, first_number=0)
         separator = sheets.separator_of(text, path)
         rows = sheets.separated_rows(text, separator, path)
         head = list(islice(rows, sheets.HEAD_ROWS))
-        return _grid(chain(head, rows), _find_header(head, knows)[0], path, separator)
+        return _grid(chain(head, rows), _find_header(head, is_known)[0], path, separator)
 
 
 @contextmanager
@@ -98,8 +98,8 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _best_sheet(book: dict[str, sheets.Rows], path: Path, knows: Knows) -> Grid:
-    headers = {name: _find_header(rows, knows) for name, rows in book.items() if rows}
+def _best_sheet(book: dict[str, sheets.Rows], path: Path, is_known: IsKnown) -> Grid:
+    headers = {name: _find_header(rows, is_known) for name, rows in book.items() if rows}
     if not headers:
         raise InputError(path, "it is empty", "Export it again")
     best = max(headers, key=lambda name: headers[name][1:])
@@ -109,7 +109,7 @@ def _best_sheet(book: dict[str, sheets.Rows], path: Path, knows: Knows) -> Grid:
     return grid
 
 
-def _find_header(rows: sheets.Rows, knows: Knows) -> tuple[int, int, int]:
+def _find_header(rows: sheets.Rows, is_known: IsKnown) -> tuple[int, int, int]:
     """The header's index, how many known names it has, and its width.
 
     It is the row of words with the most known names, or failing that the first one that is about as wide as any.
@@ -118,7 +118,7 @@ def _find_header(rows: sheets.Rows, knows: Knows) -> tuple[int, int, int]:
     if not any(head):
         return 0, 0, 0
     known = [
-        0 if any(map(cells.is_number, row)) else sum(bool(knows(name)) for name in set(row) if name != "NA")
+        0 if any(map(cells.is_number, row)) else sum(bool(is_known(name)) for name in set(row) if name != "NA")
         for row in head
     ]
     widths = [len(row) if 2 * sum(map(cells.is_number, row)) <= len(row) else 0 for row in head]
@@ -146,7 +146,7 @@ def _grid(
         block = [(number, row) for number, row in block if _has_content(row)]
         numbers += [number for number, _ in block]
         remarks.update(number for number, row in block if len(row) == 1 < len(names))
-        body = [row if len(row) == len(names) else _fitted(row, names, number, path) for number, row in block]
+        body = [row if len(row) == len(names) else _padded_or_cut(row, names, number, path) for number, row in block]
         for column, part in zip(columns, zip(*body, strict=True), strict=False):
             column.append("\0".join(part if separator else map(as_text, part)))
     if not numbers:
@@ -173,7 +173,7 @@ def _is_total(row: list[str]) -> bool:
     return bool(_TOTAL.fullmatch(next(filter(None, map(str.strip, row)), "")))
 
 
-def _fitted(row: Sequence[str], names: list[str], number: int, path: Path) -> list[str]:
+def _padded_or_cut(row: Sequence[str], names: list[str], number: int, path: Path) -> list[str]:
     """A row may differ from the header by empty cells alone: otherwise its values may lie in the wrong columns."""
     if _has_content(row[len(names) :]) or (len(row) > 1 and any(names[len(row) :])):
         cause = f"row {number} has {len(row)} cells where the header has {len(names)}"
@@ -182,7 +182,7 @@ def _fitted(row: Sequence[str], names: list[str], number: int, path: Path) -> li
 
 
 def _text(cell: Any) -> str:
-    """A typed number is written so that its point can't be taken for a thousands mark."""
+    """A float with three decimals gets a fourth, so that its point can't be taken for a thousands mark."""
     if not isinstance(cell, float):
         return "" if cell is None else str(cell).replace("\0", "")
     text = str(int(cell)) if cell.is_integer() else repr(cell)

@@ -16,8 +16,8 @@ from pulmo.evaluate.records import MethodScores
 from pulmo.evaluate.scoring import ScoredModel, probabilities_of, score_evidence, truth_of
 from pulmo.learn.archive import MAX_CLASSES
 from pulmo.learn.folds import group_folds, groups_per_class
-from pulmo.learn.methods import CROWD, METHODS
-from pulmo.learn.pipelines import NothingToLearn, as_table, contenders
+from pulmo.learn.methods import METHODS, MIN_PATIENTS
+from pulmo.learn.pipelines import NoVaryingFeatureError, as_table, auto_methods
 from pulmo.train.validation import Validation, validate
 
 MIN_PER_CLASS = 3  # patients: one to test, one to calibrate on and one to learn from
@@ -61,25 +61,24 @@ def train(
     if len(data.features) > MAX_FEATURES:
         raise InputError(data.source, f"it has {len(data.features):,} features", f"Give at most {MAX_FEATURES:,}")
     started, splits = time.perf_counter(), group_folds(data.labels, data.groups, folds, seed, keep=MIN_PER_CLASS - 1)
-    others = [*COMPARED, *contenders(len(data.labels), len(data.features))] if compare else []
+    others = [*COMPARED, *auto_methods(len(data.labels), len(data.features))] if compare else []
     codes = np.unique(data.labels, return_inverse=True)[1]
-    if min(groups_per_class(codes[rows], data.groups[rows]).min() for rows, _ in splits) < CROWD:
+    if min(groups_per_class(codes[rows], data.groups[rows]).min() for rows, _ in splits) < MIN_PATIENTS:
         others = [name for name in others if name not in ("naive-bayes", "discriminant")]  # an SVM would stand in
     methods = list(dict.fromkeys([*others, method]))
     try:
-        validation = validate(data, methods, splits, seed, progress)
-    except NothingToLearn as error:
+        validations = validate(data, methods, splits, seed, progress)
+    except NoVaryingFeatureError as error:
         raise InputError(data.source, "no feature varies between enough patients", "Give more cases") from error
 
     progress("Scoring")
-    model, truth = validation.models[method], truth_of(data, validation.models[method])
+    chosen = validations[method]
+    model, truth = chosen.model, truth_of(data, chosen.model)
     seconds = {"fitting": time.perf_counter() - started}
     permutation = shuffle_and_refit(truth, as_table(data.features)[1], splits)
-    compared = [_method_scores(name, validation, truth, data) for name in methods]
+    compared = [_method_scores(name, each, truth, data) for name, each in validations.items()]
     details = {"task": "train", "method": method, "folds": len(splits), "permutation": permutation, "methods": compared}
-    scored = score_evidence(
-        data, model, validation.evidence[method], splits, validation.fold_models[method], seconds, details
-    )
+    scored = score_evidence(data, model, chosen.evidence, splits, chosen.fold_models, seconds, details)
     scores = scored.evaluation.scores
     notes = data.notes | {
         "pulmo": pulmo.__version__,
@@ -94,9 +93,9 @@ def train(
 
 
 def _method_scores(name: str, validation: Validation, truth: Truth, data: Dataset) -> MethodScores:
-    model, evidence = validation.models[name], validation.evidence[name]
+    model, evidence = validation.model, validation.evidence
     summary = summarise(truth, probabilities_of(evidence, model, data), evidence.argmax(axis=1), is_risk=data.is_risk)
-    return MethodScores(**dict(summary), name=name, features=len(model.features), seconds=validation.seconds[name])
+    return MethodScores(**dict(summary), name=name, features=len(model.features), seconds=validation.seconds)
 
 
 def _why_fewer(data: Dataset) -> str:

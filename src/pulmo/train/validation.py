@@ -17,17 +17,17 @@ from pulmo.threads import thread_count
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """By method: the model of all rows, each row's evidence from the fold that tested it, and what it took."""
+    """What one method gave."""
 
-    models: dict[str, Model]
-    evidence: dict[str, np.ndarray]
-    fold_models: dict[str, list[Model]]
-    seconds: dict[str, float]  # of processor time, over all folds
+    model: Model  # fitted to all rows
+    fold_models: list[Model]
+    evidence: np.ndarray  # each row's, from the fold that tested it
+    seconds: float  # of processor time, over all folds
 
 
 def validate(
     data: Dataset, methods: Sequence[str], splits: list[Split], seed: int, progress: Callable[[str], object]
-) -> Validation:
+) -> dict[str, Validation]:
     trainings = [np.arange(len(data.labels)), *(train for train, _ in splits)]
     jobs = (delayed(_fit)(data.rows(rows), data.labels[rows], data.groups[rows], methods, seed) for rows in trainings)
     fits = []
@@ -37,14 +37,14 @@ def validate(
         fits.append(fitted)
         progress(f"Fitted {len(fits)} of {len(trainings)}: the model, and one for each fold")
 
-    models = {method: model for method, (model, _) in fits[0].items()}
-    fold_models = {method: [fitted[method][0] for fitted in fits[1:]] for method in methods}
-    evidence = {method: np.zeros((len(data.labels), len(models[method].classes))) for method in methods}
+    validations = {}
     for method in methods:
-        for model, (_, test) in zip(fold_models[method], splits, strict=True):
-            evidence[method][test] = model.evidence(data.rows(test))
-    seconds = {method: sum(fitted[method][1] for fitted in fits) for method in methods}
-    return Validation(models, evidence, fold_models, seconds)
+        (model, *fold_models), seconds = zip(*(fitted[method] for fitted in fits), strict=True)
+        evidence = np.zeros((len(data.labels), len(model.classes)))
+        for fold_model, (_, test) in zip(fold_models, splits, strict=True):
+            evidence[test] = fold_model.evidence(data.rows(test))
+        validations[method] = Validation(model, fold_models, evidence, sum(seconds))
+    return validations
 
 
 def _fit(

@@ -12,9 +12,9 @@ __all__ = ["Race", "Scorer", "Task", "WeightedAccuracy", "nothing_scored", "subs
 def subset_scorer(task: Task) -> Scorer:
     """A scorer of masks over the columns of X."""
     paths = (NaiveBayesScorer, DiscriminantScorer, NeighborsScorer, KernelScorer)
-    return next(filter(None, (path.attempt(task) for path in paths)), None) or Scorer(task)
+    return next(filter(None, (path.for_task(task) for path in paths)), None) or Scorer(task)
 
 
 def tuning_scorer(task: Task) -> Scorer:
     """A scorer of log2 C and log2 gamma."""
-    return KernelTuningScorer.attempt(task) or TuningScorer(task)
+    return KernelTuningScorer.for_task(task) or TuningScorer(task)

@@ -33,7 +33,7 @@ class Fold:
 
 
 class FastScorer(Scorer):
-    """Scores one kind of classifier from structure, and leaves to scikit-learn whatever rounding or a tie decides."""
+    """Scores one kind of classifier by a shortcut. Predictions that hang on rounding or a tie go to scikit-learn."""
 
     kind: ClassVar[type[BaseEstimator]]
     free_parameters: ClassVar[frozenset[str]]  # the others must have their defaults
@@ -52,7 +52,7 @@ class FastScorer(Scorer):
         return all(np.array_equal(given[name], defaults[name]) for name in given.keys() - cls.free_parameters)
 
     @classmethod
-    def attempt(cls, task: Task) -> Self | None:
+    def for_task(cls, task: Task) -> Self | None:
         """This path, if it gives scikit-learn's score for the task."""
         *transformers, classifier = steps_of(task.estimator)
         weigh = _row_weights(task)
@@ -96,7 +96,7 @@ def _check_parameters(classifier: BaseEstimator, y: np.ndarray) -> None:
     clone(classifier).fit(np.arange(float(len(labels)))[:, None], labels)
 
 
-def judge_votes(fewest: np.ndarray, most: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def vote_outcomes(fewest: np.ndarray, most: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which rows may be predicted right, and which surely are, given bounds on votes of shape (classes, rows)."""
     classes = np.arange(len(most))[:, None]
     own, tiebreak = classes == labels, classes / (2 * len(most))  # a tied vote goes to the first class

@@ -1,4 +1,4 @@
-"""Cross-validation by scikit-learn itself: the general path, and the referee of every fast one."""
+"""Cross-validation by scikit-learn itself: the general path, which also settles what a fast one is unsure of."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from pulmo.swarm.fitting import fit_calibrated, fit_with_groups, steps_of
 from pulmo.swarm.splits import Split, make_splits
 
-# A fold's score and None; or an upper bound on it and a doubt, which a second call to `score` takes to settle it.
-Verdict = tuple[float, Any]
+# A fold's exact score and None; or an upper bound and what is unsettled, which a second call to `score` is given.
+FoldScore = tuple[float, Any]
 CALIBRATION_FOLDS = 3  # within a training fold
 
 
@@ -74,7 +74,7 @@ class Scorer:
         shape = len(candidates), len(self.task.splits)
         return np.full(shape, self.ceiling), np.zeros(shape, dtype=bool)
 
-    def score(self, candidate: np.ndarray, fold: int, doubt: Any = None) -> Verdict:
+    def score(self, candidate: np.ndarray, fold: int, unsettled: Any = None) -> FoldScore:
         task, (train, test) = self.task, self.task.splits[fold]
         model, X = self.configure(candidate)
         rows, labels, groups = X[train], task.y[train], None if task.groups is None else task.groups[train]

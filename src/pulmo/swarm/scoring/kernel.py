@@ -9,8 +9,8 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_class_weight
 
 from pulmo.swarm.fitting import numeric_gamma
-from pulmo.swarm.scoring.fast import EPSILON, FastScorer, Fold, judge_votes
-from pulmo.swarm.scoring.general import Scorer, Task, Verdict, unchecked
+from pulmo.swarm.scoring.fast import EPSILON, FastScorer, Fold, vote_outcomes
+from pulmo.swarm.scoring.general import FoldScore, Scorer, Task, unchecked
 
 KERNEL_BYTES = 192 * 2**20  # a larger kernel is left to libsvm, which caches only the rows that it needs
 DISTANCES_BYTES = 128 * 2**20  # at most this for distances kept between candidates
@@ -28,8 +28,8 @@ class KernelScorer(FastScorer):
     def __init__(self, task: Task, folds: list[Fold]) -> None:
         super().__init__(task, folds)
         self.threaded = len(folds[0].train) > 400
-        # Two savings of a fifth of a small fit each: a callable kernel's input is not checked again, and a generator
-        # (which has no effect without `probability`) is not seeded again.
+        # Each saves a fifth of a small fit. SVC checks a "precomputed" kernel, but not one that a callable passes on;
+        # and given a generator, which these fits never draw from, it needn't seed a new one.
         shortcuts = {"kernel": lambda kernel, _: kernel, "random_state": RandomState(0)}
         self.parameters = self.classifier.get_params() | shortcuts
         self.class_weights = [self._class_weights(fold) for fold in folds]
@@ -41,9 +41,9 @@ class KernelScorer(FastScorer):
         weights = compute_class_weight(self.classifier.class_weight, classes=np.unique(y), y=y)
         return dict(zip(np.unique(fold.train_labels), weights, strict=True))
 
-    def score(self, candidate: np.ndarray, fold: int, doubt: Any = None) -> Verdict:
+    def score(self, candidate: np.ndarray, fold: int, unsettled: Any = None) -> FoldScore:
         part = self.folds[fold]
-        if doubt or 8 * len(part.train) * len(part.X) > KERNEL_BYTES:
+        if unsettled or 8 * len(part.train) * len(part.X) > KERNEL_BYTES:
             return super().score(candidate, fold)
         C, exponents, largest = self.exponents(candidate, fold)
         if largest * EPSILON > 1e-11:  # libsvm's kernel would be rounded differently from ours
@@ -56,24 +56,24 @@ class KernelScorer(FastScorer):
         with unchecked():
             svm = SVC(**self.parameters | {"C": C, "class_weight": self.class_weights[fold]})
             svm.fit(train_kernel, part.train_labels)
-        may_win, must_win = self._judge(svm, test_kernel.take(svm.support_, axis=1), part.test_labels)
+        may_win, must_win = self._vote_outcomes(svm, test_kernel.take(svm.support_, axis=1), part.test_labels)
         return part.weights @ may_win, None if np.array_equal(may_win, must_win) else True
 
     def exponents(self, candidate: np.ndarray, fold: int) -> tuple[float, np.ndarray, float]:
-        """C; the kernel's logarithm, from training then test rows to training rows; gamma times the largest norm."""
+        """C, the kernel's logarithm, and gamma times the largest squared norm of a row, which bounds the rounding."""
         part = self.folds[fold]
         X = part.X.take(np.flatnonzero(candidate), axis=1)
         gamma = numeric_gamma(self.classifier.gamma, X[part.train])
         return self.classifier.C, *_scaled_distances(X, part, -gamma)
 
-    def _judge(self, svm: SVC, kernel: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _vote_outcomes(self, svm: SVC, kernel: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One-against-one votes from the fitted coefficients, laid out as in scikit-learn's user guide, 1.4.1.1."""
         margin = 2 * svm.tol
         if self.n_classes == 2:
             lead = (kernel @ svm.dual_coef_[0] + svm.intercept_[0]) * (2 * labels - 1)
             return lead >= -margin, lead > margin
         classes, ends = svm.classes_, svm.n_support_.cumsum()
-        if len(classes) == 2:  # a fold that lacks classes, and whose signs are then those of a binary SVM
+        if len(classes) == 2:  # this fold lacks classes, which flips the signs: leave every row to an ordinary fit
             return np.ones(len(labels), dtype=bool), np.zeros(len(labels), dtype=bool)
         spans = map(slice, [0, *ends], ends)
         pulls = np.array([svm.dual_coef_[:, span] @ kernel[:, span].T for span in spans])
@@ -81,11 +81,11 @@ class KernelScorer(FastScorer):
         decisions = pulls[first, second - 1] + pulls[second, first] + svm.intercept_[:, None]
         leads = np.full((self.n_classes, self.n_classes, len(labels)), -np.inf)
         leads[classes[first], classes[second]], leads[classes[second], classes[first]] = decisions, -decisions
-        return judge_votes((leads > margin).sum(axis=1), (leads >= -margin).sum(axis=1), labels)
+        return vote_outcomes((leads > margin).sum(axis=1), (leads >= -margin).sum(axis=1), labels)
 
 
 def _scaled_distances(X: np.ndarray, fold: Fold, factor: float) -> tuple[np.ndarray, float]:
-    """`factor` times the squared distances from training then test rows to training rows, and its largest norm."""
+    """Squared distances of shape (training + test rows, training rows) and the largest squared norm, both scaled."""
     norms = np.einsum("ij,ij->i", X, X)[:, None]
     ones = np.ones_like(norms)
     rows = np.concatenate([X, norms, ones], axis=1)[np.concatenate([fold.train, fold.test])]

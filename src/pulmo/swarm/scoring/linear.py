@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from pulmo.swarm.scoring.fast import BLOCK, EPSILON, FastScorer, Fold
 from pulmo.swarm.scoring.general import Task
 
-NEVER = -1e300  # the log prior of a class that a training fold lacks
+LOG_ZERO = -1e300  # the log prior of a class that a training fold lacks
 SAFETY = 64  # rounding errors are taken to be at most this many times their estimate
 
 
@@ -23,7 +23,7 @@ class LinearScorer(FastScorer, ABC):
         super().__init__(task, folds)
         self.counts = np.array([np.bincount(fold.train_labels, minlength=self.n_classes) for fold in folds])
         self.priors = self.counts / self.counts.sum(axis=1, keepdims=True)
-        self.log_priors = np.log(self.priors, out=np.full(self.priors.shape, NEVER), where=self.counts > 0)
+        self.log_priors = np.log(self.priors, out=np.full(self.priors.shape, LOG_ZERO), where=self.counts > 0)
         self.centres = np.array([fold.X[fold.train].mean(axis=0) for fold in folds])
         self.means, self.variances = np.zeros((2, *self.counts.shape, task.X.shape[1]))
         for index, label in np.argwhere(self.counts):
@@ -71,7 +71,7 @@ def _lead(scores: np.ndarray, is_own: np.ndarray) -> np.ndarray:
     """How far each row's own class is ahead of its best rival."""
     if scores.shape[1] == 2:
         return (scores[:, 1] - scores[:, 0]) * np.where(is_own[:, 1], 1.0, -1.0)
-    return (scores * is_own).sum(axis=1) - (scores + is_own * (2 * NEVER)).max(axis=1)
+    return (scores * is_own).sum(axis=1) - (scores + is_own * (2 * LOG_ZERO)).max(axis=1)
 
 
 class NaiveBayesScorer(LinearScorer):
@@ -81,8 +81,8 @@ class NaiveBayesScorer(LinearScorer):
     def __init__(self, task: Task, folds: list[Fold]) -> None:
         super().__init__(task, folds)
         self.total_variances = (self.priors[:, None] @ (self.variances + self.means**2))[:, None]
-        # A squared distance from a class mean is at most reach ** 2, and scikit-learn, which does not centre, rounds
-        # that distance in proportion to the centre.
+        # A bound on rounding errors. A test value lies at most `reach` from a class mean. scikit-learn doesn't centre
+        # the features, so its error in that distance also grows with their size: that is `drift`.
         n_features = self.centres.shape[1]
         reach = np.abs(self.terms[:, None, :n_features]).max(axis=-1) + np.abs(self.means)
         drift = np.sqrt(len(task.y)) * np.abs(self.centres[:, None])
@@ -151,21 +151,21 @@ class DiscriminantScorer(LinearScorer):
 
     def fit(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         coefficients = np.zeros((len(self.folds), len(masks), masks.shape[1], self.n_classes))
-        doubtful = self.unstable @ masks.T
+        unreliable = self.unstable @ masks.T
         for subset, mask in enumerate(masks):
             columns = np.flatnonzero(mask)
             coefficients[:, subset, columns], borderline = self._solve(columns)
-            doubtful[:, subset] |= borderline
+            unreliable[:, subset] |= borderline
         coefficients = coefficients.transpose(0, 3, 1, 2) * self.scales[:, None, None]
         between = (coefficients @ self.means.transpose(0, 2, 1)[:, None]).transpose(0, 2, 1, 3)
         separations = between.diagonal(axis1=2, axis2=3)
-        doubtful |= separations.max(axis=-1) < 1e-12  # scikit-learn fails, or answers by rounding
+        unreliable |= separations.max(axis=-1) < 1e-12  # scikit-learn fails, or answers by rounding
         if self.n_classes > 2:  # it also drops directions in which the class means barely differ
             weights = np.sqrt(self.priors)[:, None, None]
             values = np.linalg.eigvalsh(between * weights * weights.mT)
-            doubtful |= ((values > 1e-13 * values[..., -1:]) & (values < 2 * self.cutoff * values[..., -1:])).any(-1)
+            unreliable |= ((values > 1e-13 * values[..., -1:]) & (values < 2 * self.cutoff * values[..., -1:])).any(-1)
         error = 1e-7 * (np.abs(coefficients) @ self.reach[:, None, :, None]).max(axis=(1, 3))
-        return coefficients, -0.5 * separations.transpose(0, 2, 1), np.where(doubtful, np.inf, error)
+        return coefficients, -0.5 * separations.transpose(0, 2, 1), np.where(unreliable, np.inf, error)
 
     def _solve(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray | bool]:
         """The pseudo-inverse of the subset's correlation times its class means, by the smaller of two Gram matrices."""

@@ -1,4 +1,4 @@
-"""Nearest neighbours: distances by one single-precision matrix product, and votes without finding who casts them."""
+"""Nearest neighbours: distances by a single-precision matrix product, and votes counted from distances alone."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.neighbors import KDTree, KNeighborsClassifier, NearestNeighbors
 
 from pulmo.swarm.fitting import steps_of
-from pulmo.swarm.scoring.fast import BLOCK, EPSILON, FastScorer, Fold, judge_votes
-from pulmo.swarm.scoring.general import Task, Verdict, unchecked
+from pulmo.swarm.scoring.fast import BLOCK, EPSILON, FastScorer, Fold, vote_outcomes
+from pulmo.swarm.scoring.general import FoldScore, Task, unchecked
 
 TREE_FEATURES = 15  # algorithm="auto" uses a k-d tree up to this many features (scikit-learn's user guide, 1.6.4)
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
@@ -30,25 +30,25 @@ class NeighborsScorer(FastScorer):
         self.search_parameters = {name: getattr(self.classifier, name) for name in self.free_parameters}
         self.transformed = len(steps_of(task.estimator)) > 1
         self.threaded = self.large = len(folds[0].train) * len(folds[0].test) > BLOCK
-        # Folds without a transformer share their X, and so its centred single-precision copy, a feature a row.
+        # Folds without a transformer share their X, and so its centred single-precision copy.
         tables = {id(fold.X): fold.X for fold in folds}
         prepared = {key: _prepare(X) for key, X in tables.items()}
         self.tables = [prepared[id(fold.X)] for fold in folds]
         self.by_class = [fold.train[np.argsort(fold.train_labels)] for fold in folds]
         self.labels = np.unique(task.y, return_inverse=True)[1].astype(np.min_scalar_type(self.n_classes))
-        self.salt = np.random.default_rng(0).uniform(1, 2, task.X.shape[1])
+        self.random_direction = np.random.default_rng(0).uniform(1, 2, task.X.shape[1])
 
-    def score(self, candidate: np.ndarray, fold: int, doubt: Any = None) -> Verdict:
+    def score(self, candidate: np.ndarray, fold: int, unsettled: Any = None) -> FoldScore:
         part, columns = self.folds[fold], np.flatnonzero(candidate)
         # A scaler rounds a lone column differently, which is enough to break a tie another way.
         if self.k is None or self.k >= len(part.train) // 2 or (self.transformed and len(columns) == 1):
             return super().score(candidate, fold)
-        if doubt is not None:
-            sure_score, packed_rows = doubt
+        if unsettled is not None:
+            sure_score, packed_rows = unsettled
             return sure_score + self._search(columns, fold, np.flatnonzero(np.unpackbits(packed_rows))), None
-        if self._uses_tree(columns) and len(part.train) > 50 * 2 ** len(columns):  # dense enough for the tree to win
+        if self._uses_tree(columns) and len(part.train) > 50 * 2 ** len(columns):  # a tree is faster here
             return self._search(columns, fold, np.arange(len(part.test))), None
-        may_win, must_win = judge_votes(*self._vote_bounds(columns, fold), part.test_labels)
+        may_win, must_win = vote_outcomes(*self._vote_bounds(columns, fold), part.test_labels)
         unsure = may_win != must_win
         return part.weights @ may_win, (part.weights @ must_win, np.packbits(unsure)) if unsure.any() else None
 
@@ -61,9 +61,9 @@ class NeighborsScorer(FastScorer):
         table, offsets, _ = self.tables[fold]
         features = table.take(columns, axis=0)
         norms = np.einsum("ij,ij->j", features, features)
-        test, train, twins = self.folds[fold].test, self.by_class[fold], slice(None)
+        test, train, inverse = self.folds[fold].test, self.by_class[fold], slice(None)
         if self.large:
-            test, train, twins = self._without_repeats(features, test, train)
+            test, train, inverse = self._without_repeats(features, test, train)
         # With a row of ones against the norms, the product is the squared distance less the test row's own norm.
         queries = np.ones((len(columns) + 1, len(test)), dtype=np.float32)
         np.multiply(features.take(test, axis=1), -2, out=queries[:-1])
@@ -77,20 +77,20 @@ class NeighborsScorer(FastScorer):
         nearest = np.ascontiguousarray(nearest.transpose(2, 1, 0))
         inside, reached = (nearest < radius - slack).sum(axis=0), (nearest <= radius + slack).sum(axis=0)
         fewest = np.maximum(inside, reached + (self.k - reached.sum(axis=0)))
-        return fewest[:, twins], np.minimum(reached, inside + (self.k - inside.sum(axis=0)))[:, twins]
+        return fewest[:, inverse], np.minimum(reached, inside + (self.k - inside.sum(axis=0)))[:, inverse]
 
     def _without_repeats(self, features: np.ndarray, test: np.ndarray, train: np.ndarray) -> tuple[Any, Any, Any]:
-        """Distinct test rows; training rows with at most k copies in a class; each test row's place among the first.
+        """Distinct test rows; training rows with at most k copies in a class; each test row's distinct one.
 
-        Categorical tables shrink severalfold. A row is known by its projection on a random direction.
+        Categorical tables shrink severalfold. Equal rows are found by their projection on a random direction.
         """
-        fingerprints = self.salt[: len(features)] @ features
-        _, first, twins = np.unique(fingerprints[test], return_index=True, return_inverse=True)
+        fingerprints = self.random_direction[: len(features)] @ features
+        _, first, inverse = np.unique(fingerprints[test], return_index=True, return_inverse=True)
         train = train[fingerprints[train].argsort()]
         train = train[self.labels[train].argsort(kind="stable")]
         marks, labels, k = fingerprints[train], self.labels[train], self.k
         repeats = (marks[k:] == marks[:-k]) & (labels[k:] == labels[:-k])
-        return test[first], np.concatenate([train[:k], train[k:][~repeats]]), twins
+        return test[first], np.concatenate([train[:k], train[k:][~repeats]]), inverse
 
     def _nearest_by_class(self, queries: np.ndarray, references: np.ndarray, class_ends: np.ndarray) -> np.ndarray:
         """Each query's k smallest distances within each class, of shape (queries, classes, k)."""
@@ -112,12 +112,13 @@ class NeighborsScorer(FastScorer):
         X = part.X.take(columns, axis=1)
         with unchecked():
             if self._uses_tree(columns):
-                queries, twins = _distinct_rows(X[part.test[rows]])
+                queries, inverse = _distinct_rows(X[part.test[rows]])
                 tree = KDTree(X[part.train], self.classifier.leaf_size)
-                found = tree.query(queries, self.k, return_distance=False)[twins]
+                found = tree.query(queries, self.k, return_distance=False)[inverse]
             else:
                 search = NearestNeighbors(**self.search_parameters).fit(X[part.train])
-                # Brute force rounds, and splits a long query among threads, by the query's size: then ask for all rows.
+                # How brute force rounds and breaks ties depends on the query's size, except in short queries of small
+                # integers. Otherwise ask for all test rows, as the classifier would.
                 if integral[columns].all() and len(part.test) <= min(1024, len(part.train)):
                     found = search.kneighbors(X[part.test[rows]], return_distance=False)
                 else:
@@ -135,5 +136,5 @@ def _prepare(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows, and where each row of X is among them."""
-    _, first, twins = np.unique(X.view(f"V{X[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-    return X[first], twins
+    _, first, inverse = np.unique(X.view(f"V{X[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    return X[first], inverse

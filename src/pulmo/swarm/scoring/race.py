@@ -23,7 +23,7 @@ PROCESSES_AFTER_S = 3.0  # starting worker processes takes about a second, so sh
 
 
 @dataclass(slots=True)
-class Card:
+class ScoreCard:
     """What is known of a candidate: an upper bound on each fold's score, and the work that would make them exact."""
 
     candidate: np.ndarray
@@ -35,15 +35,15 @@ class Card:
         return sum(self.scores) / len(self.scores) > needed + TOLERANCE
 
 
-def _advance(scorer: Scorer, card: Card, needed: float) -> Card:
+def _advance(scorer: Scorer, card: ScoreCard, needed: float) -> ScoreCard:
     while card.pending and card.can_beat(needed):
-        fold, doubt = card.pending.popleft()
+        fold, unsettled = card.pending.popleft()
         try:
-            card.scores[fold], doubt = scorer.score(card.candidate, fold, doubt)
+            card.scores[fold], unsettled = scorer.score(card.candidate, fold, unsettled)
         except Exception as failure:  # as in scikit-learn's searches, a candidate that can't be fitted just loses
-            card.scores[fold], card.failure, doubt = np.nan, failure.with_traceback(None), None
-        if doubt is not None:
-            card.pending.append((fold, doubt))
+            card.scores[fold], card.failure, unsettled = np.nan, failure.with_traceback(None), None
+        if unsettled is not None:
+            card.pending.append((fold, unsettled))
     return card
 
 
@@ -60,7 +60,7 @@ class Race:
             check_scalar(n_jobs, "n_jobs", Integral)
         self.scorer = scorer
         self.n_jobs = effective_n_jobs(n_jobs)
-        self.cards: dict[bytes, Card] = {}
+        self.cards: dict[bytes, ScoreCard] = {}
         self.fold_order = list(range(len(scorer.task.splits)))
         self.threads: ThreadPoolExecutor | None = None
 
@@ -78,18 +78,18 @@ class Race:
         """Each candidate's score if it is above `needed`, otherwise minus infinity."""
         first_call = not self.cards
         keys, needs = [candidate.tobytes() for candidate in candidates], needed.tolist()
-        self._enter({key: row for row, key in enumerate(keys) if key not in self.cards}, candidates)
-        runners: dict[bytes, float] = {}
+        self._add_cards({key: row for row, key in enumerate(keys) if key not in self.cards}, candidates)
+        unfinished: dict[bytes, float] = {}
         for key, need in zip(keys, needs, strict=True):
             if self.cards[key].pending and self.cards[key].can_beat(need):
-                runners[key] = min(need, runners.get(key, np.inf))
+                unfinished[key] = min(need, unfinished.get(key, np.inf))
         self.cards.update(
-            zip(runners, self._run([self.cards[key] for key in runners], [*runners.values()]), strict=True)
+            zip(unfinished, self._run([self.cards[key] for key in unfinished], [*unfinished.values()]), strict=True)
         )
 
         cards = [self.cards[key] for key in keys]
         if first_call:
-            self._review(cards)
+            self._after_first_generation(cards)
         totals = [sum(card.scores) if card.can_beat(need) else -np.inf for card, need in zip(cards, needs, strict=True)]
         return np.array(totals) / len(self.fold_order)
 
@@ -97,27 +97,27 @@ class Race:
         """The scores of a candidate that has beaten what it needed to."""
         return np.array(self.cards[candidate.tobytes()].scores)
 
-    def _enter(self, rows: dict[bytes, int], candidates: np.ndarray) -> None:
+    def _add_cards(self, rows: dict[bytes, int], candidates: np.ndarray) -> None:
         if not rows:
             return
-        newcomers = candidates[list(rows.values())]
-        bounds, exact = self.scorer.screen(newcomers)
-        for key, candidate, scores, known in zip(rows, newcomers, bounds.tolist(), exact.tolist(), strict=True):
-            self.cards[key] = Card(
+        new = candidates[list(rows.values())]
+        bounds, exact = self.scorer.screen(new)
+        for key, candidate, scores, known in zip(rows, new, bounds.tolist(), exact.tolist(), strict=True):
+            self.cards[key] = ScoreCard(
                 candidate, scores, deque((fold, None) for fold in self.fold_order if not known[fold])
             )
 
-    def _run(self, cards: list[Card], needs: list[float]) -> list[Card]:
+    def _run(self, cards: list[ScoreCard], needs: list[float]) -> list[ScoreCard]:
         advance = partial(_advance, self.scorer)
         if self.threads and len(cards) > 1:
             return list(self.threads.map(advance, cards, needs))
-        # An unknown estimator may hold the GIL or share state between threads, as liblinear's generator does.
+        # Any other estimator gets processes: it may hold the GIL, or share state between threads as liblinear does.
         is_long = time.perf_counter() - self.started > PROCESSES_AFTER_S
         if is_long and len(cards) > 1 and self.n_jobs > 1 and not isinstance(self.scorer, FastScorer):
             return Parallel(self.n_jobs)(map(delayed(_advance), [self.scorer] * len(cards), cards, needs))
         return list(map(advance, cards, needs))
 
-    def _review(self, cards: list[Card]) -> None:
+    def _after_first_generation(self, cards: list[ScoreCard]) -> None:
         """After the first generation: stop if nothing could be scored, else put the hardest folds first."""
         scored = [card.scores for card in cards if card.can_beat(-np.inf)]
         if not scored:

@@ -1,4 +1,4 @@
-"""Fitted classifiers as plain arrays. Each turns standardised rows into one score a class."""
+"""Fitted classifiers as plain arrays. Each turns standardised rows into a score for each class."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,8 +8,11 @@ import numpy as np
 PAIR_SHARPNESS = 2.0  # a pairwise SVM's margin of 1 counts as log-odds of 2 before calibration
 
 
-class Form:
-    """`shapes` names the axes of each array: "d" features, "k" classes, other letters whatever agrees."""
+class Predictor:
+    """`shapes` has a letter for each axis of each array, so that loading can check that equal letters have one size.
+
+    "d" stands for the features and "k" for the classes.
+    """
 
     shapes: ClassVar[dict[str, str]]
 
@@ -22,7 +25,7 @@ class Form:
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(Form):
+class Linear(Predictor):
     """Logistic regression or discriminant analysis, with any scaling and PCA multiplied in."""
 
     shapes: ClassVar = {"weights": "dk", "bias": "k"}
@@ -30,11 +33,11 @@ class Linear(Form):
     bias: np.ndarray
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return filled(rows) @ self.weights + self.bias
+        return imputed(rows) @ self.weights + self.bias
 
 
 @dataclass(frozen=True, eq=False)
-class Quadratic(Form):
+class Quadratic(Predictor):
     """Gaussian naive Bayes on projected rows."""
 
     shapes: ClassVar = {"projection": "dp", "weights": "pk", "curvatures": "pk", "bias": "k"}
@@ -44,13 +47,13 @@ class Quadratic(Form):
     bias: np.ndarray
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        points = filled(rows) @ self.projection
+        points = imputed(rows) @ self.projection
         return points @ self.weights + points**2 @ self.curvatures + self.bias
 
 
 @dataclass(frozen=True, eq=False)
-class Fourier(Form):
-    """An RBF SVM without its support vectors: each pair of classes' decision as a sum of random waves."""
+class Fourier(Predictor):
+    """An RBF SVM without its support vectors: each pair's decision as a sum of random Fourier features."""
 
     shapes: ClassVar = {"projection": "dp", "frequencies": "pw", "weights": "tq"}
     projection: np.ndarray
@@ -58,26 +61,26 @@ class Fourier(Form):
     weights: np.ndarray
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return couple(waves(filled(rows) @ self.projection, self.frequencies) @ self.weights)
+        return pairwise_to_scores(waves(imputed(rows) @ self.projection, self.frequencies) @ self.weights)
 
     def is_sound(self, n_features: int, n_classes: int) -> bool:
         n_inputs, n_waves = self.frequencies.shape
         return self.weights.shape == (2 * (n_waves + n_inputs + 1), n_classes * (n_classes - 1) // 2)
 
 
-def filled(rows: np.ndarray) -> np.ndarray:
+def imputed(rows: np.ndarray) -> np.ndarray:
     """A missing value counts as the typical one, which standardising has made zero."""
     return np.where(np.isnan(rows), 0.0, rows)
 
 
 def waves(points: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Random Fourier features, and the low-order terms that they would need many waves to imitate."""
-    phases = (points @ frequencies.astype(float)).astype(np.float32)  # whose sines are ten times faster
+    """Random Fourier features, and the low-order terms that they would need many waves to approximate."""
+    phases = (points @ frequencies.astype(float)).astype(np.float32)  # single-precision sines are ten times faster
     fading = np.exp(-(points**2).mean(axis=1, keepdims=True))
     return np.hstack([np.cos(phases), np.sin(phases), points, points * fading, fading, np.ones_like(fading)])
 
 
-def couple(decisions: np.ndarray) -> np.ndarray:
+def pairwise_to_scores(decisions: np.ndarray) -> np.ndarray:
     """Class scores from one-against-one decisions, in the order (0, 1), (0, 2) ...: Price et al. 1995."""
     n_classes = round((1 + (1 + 8 * decisions.shape[1]) ** 0.5) / 2)
     first, second = np.triu_indices(n_classes, 1)
