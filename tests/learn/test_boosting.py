@@ -30,6 +30,12 @@ def test_trees_are_scikit_learns_where_each_value_has_a_bin(n_classes, n_leaves,
     np.testing.assert_allclose(softmax(trees.scores(X)), reference.predict_proba(X), atol=1e-7)
 
 
+def test_a_long_table_gives_scikit_learns_trees_too():
+    X, y = make_classification(9000, 8, n_informative=6, random_state=0)
+    trees, reference = both(Boosting(10), X.round(), y)
+    np.testing.assert_allclose(softmax(trees.scores(X.round())), reference.predict_proba(X.round()), atol=1e-7)
+
+
 def test_a_value_on_a_threshold_goes_left_and_an_unforeseen_gap_follows_the_majority():
     X = np.repeat([0.0, 1, 2], [25, 30, 60])[:, None]
     trees, reference = both(Boosting(10, 3), X, (X[:, 0] == 1).astype(int))

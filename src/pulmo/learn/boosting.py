@@ -73,11 +73,13 @@ class _Grower:
         cells = (self.bins.T + N_BINS * np.arange(len(self.bins), dtype=np.int32)).ravel()
         starts = np.arange(0, len(cells) + 1, len(self.bins), dtype=np.int32)
         self.one_hot = csr_array((np.ones(len(cells)), cells, starts), shape=(len(rows), len(self.bins) * N_BINS))
+        self.transposed = self.one_hot.T
 
     def grow(self, gradients: np.ndarray, curvatures: np.ndarray) -> tuple[dict[str, _Leaf], dict[str, _Split]]:
         """Keep splitting the leaf that gains most."""
         terms = np.column_stack([gradients, curvatures, np.ones(len(gradients))])
-        leaves, branches = {"": self._leaf(np.arange(len(terms)), _histogram(self.one_hot, terms))}, {}
+        rows = np.arange(len(terms))
+        leaves, branches = {"": self._leaf(rows, self._histogram(rows, terms))}, {}
         while len(leaves) < self.settings.n_leaves:
             path = max(leaves, key=lambda path: leaves[path].best_split.gain)
             if leaves[path].best_split.gain <= 0:
@@ -87,11 +89,18 @@ class _Grower:
             left = (bins <= split.last_left_bin) | (split.missing_left & (bins == N_BINS - 1))
             sides = {"L": rows[left], "R": rows[~left]}
             smaller, larger = sorted(sides, key=lambda side: len(sides[side]))
-            part = _histogram(self.one_hot[sides[smaller]], terms.take(sides[smaller], axis=0))
+            part = self._histogram(sides[smaller], terms)
             leaves[path + smaller] = self._leaf(sides[smaller], part)
             leaves[path + larger] = self._leaf(sides[larger], histogram - part)
             branches[path] = split
         return leaves, branches
+
+    def _histogram(self, rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        if len(rows) < len(terms) and self.one_hot.nnz > 50_000:
+            sums = self.one_hot[rows].T @ terms.take(rows, axis=0)
+        else:  # picking rows out of a small sparse matrix takes longer than giving the others no weight
+            sums = self.transposed @ (terms * np.bincount(rows, minlength=len(terms))[:, None])
+        return np.ascontiguousarray(sums.T).reshape(3, -1, N_BINS)
 
     def _leaf(self, rows: np.ndarray, histogram: np.ndarray) -> _Leaf:
         """Tries every feature and threshold, with the missing values on either side."""
@@ -107,10 +116,6 @@ class _Grower:
             missing_left = 2 * count[best] > len(rows)
         gain = gains[best] - total[0] ** 2 / (total[1] + settings.l2)
         return _Leaf(rows, histogram, _Split(gain, int(feature), int(last_bin), bool(missing_left)))
-
-
-def _histogram(one_hot: csr_array, terms: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray((one_hot.T @ terms).T).reshape(3, -1, N_BINS)
 
 
 def _bin_edges(column: np.ndarray) -> np.ndarray:
