@@ -14,7 +14,7 @@ from benchmarks.common import mean_with_interval, print_table
 from benchmarks.rivals import RIVALS, out_of_fold
 from harness.paths import DATA
 from pulmo import InputError, Scan, analyze
-from pulmo.diagnose.opinion import CLASSES, COVID, Opinion, full_prior
+from pulmo.diagnose.likelihoods import CLASSES, COVID, Likelihoods, full_prior
 from pulmo.diagnose.verdict import INDETERMINATE, diagnose
 from pulmo.evaluate.metrics import Truth, score
 from pulmo.learn.pipelines import as_table
@@ -70,8 +70,8 @@ def scored(table: pd.DataFrame, chances: np.ndarray) -> tuple[object, ...]:
 
 def report_labels(versions: list[Version], table: pd.DataFrame, chances: np.ndarray) -> None:
     def label(version: Version, own: np.ndarray) -> str:
-        opinion = Opinion(dict(zip(SORTED, own, strict=True)), {})
-        return diagnose(opinion, full_prior(None, CLASSES), version.involvement, version.signs, version.is_whole).label
+        likelihoods, prior = Likelihoods(by_class=dict(zip(SORTED, own, strict=True))), full_prior(None, CLASSES)
+        return diagnose(likelihoods, prior, version.involvement, version.signs, version.shows_enough).label
 
     table = table.assign(called=list(map(label, versions, chances)), top=np.array(SORTED)[chances.argmax(axis=1)])
     captured = table[table.alteration == CAPTURED]

@@ -67,7 +67,7 @@ def _cross_validated(seed: int) -> pd.DataFrame:
 
 
 def _scores(model: Model, held_out: list[Case]) -> pd.DataFrame:
-    return score(lambda scan: detect_with(scan, model).masks, held_out).set_index("patient", drop=False)
+    return score(lambda scan: detect_with(scan, model), held_out).set_index("patient", drop=False)
 
 
 def _volumes(scores: pd.DataFrame) -> pd.DataFrame:
@@ -110,7 +110,7 @@ def segmentation(held_out: list[Case]) -> None:
 
 
 def _lesion_inside(model: Model, ill: list[Case]) -> pd.Series:
-    inside = (detect_with(case.scan, model).masks.lungs[np.isin(case.labels, TRUE_LESION)] > 0 for case in ill)
+    inside = (detect_with(case.scan, model).lungs[np.isin(case.labels, TRUE_LESION)] > 0 for case in ill)
     return pd.Series([each.mean() if each.size else np.nan for each in inside])
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 
 from harness.paths import ROOT
+from pulmo.labels import Lesion, Side
 from pulmo.scan.phantom import make_phantom
-from pulmo.scan.types import Lesion, Side
 from pulmo.segment.hopfield.engine import detect_with
 from pulmo.segment.hopfield.model import bundled, from_digits
 
@@ -18,7 +18,7 @@ def main() -> None:
     figure = plt.figure(figsize=(11, 6), layout="constrained")
     steps, shapes, patterns = figure.subfigures(3, 1, height_ratios=(2.4, 1.1, 1.2))
 
-    first, final = (detect_with(scan, each).masks for each in (model.model_copy(update={"degree": None}), model))
+    first, final = (detect_with(scan, each) for each in (model.model_copy(update={"degree": None}), model))
     steps.suptitle("The steps, on the synthetic phantom")
     titles = ("First mask", "After the edge fit", "Recalled lesions")
     for axes, masks, title in zip(steps.subplots(1, 3), (first, final, final), titles, strict=True):

@@ -11,7 +11,8 @@ from benchmarks.common import mean_with_interval, print_table
 from harness.paths import DATA
 from pulmo import Scan, analyze
 from pulmo.evaluate.overlap import dice, hausdorff_95
-from pulmo.scan.types import OPACITIES, Lesion, Masks
+from pulmo.labels import OPACITIES, Lesion
+from pulmo.scan.segmentation import Segmentation
 from pulmo.segment import cnn
 from training.segmentation.cases import TRUE_LESION, TRUE_LUNG, Case, cases
 
@@ -23,12 +24,12 @@ CLASSES = {  # the reference label, and ours
 NEXT_TO_NO_LESION_PERCENT = 0.1
 
 
-def score(segment: Callable[[Scan], Masks], scored: list[Case] | None = None) -> pd.DataFrame:
+def score(segment: Callable[[Scan], Segmentation], scored: list[Case] | None = None) -> pd.DataFrame:
     """A row for each patient."""
     return pd.DataFrame(_score(case, segment(case.scan)) for case in scored or cases())
 
 
-def _score(case: Case, masks: Masks) -> dict[str, object]:
+def _score(case: Case, masks: Segmentation) -> dict[str, object]:
     lung, true_lung = (each[case.lung_labelled] for each in (masks.lungs > 0, np.isin(case.labels, TRUE_LUNG)))
     lesion, true_lesion = np.isin(masks.lesions, OPACITIES), np.isin(case.labels, TRUE_LESION)
     row = {"patient": case.patient, "source": case.source, "slices": len(case.labels)}
@@ -50,12 +51,12 @@ def _mean_hausdorff_px(found: NDArray[np.bool_], true: NDArray[np.bool_]) -> flo
     return pd.Series(map(hausdorff_95, found, true), dtype=float).mean()
 
 
-def hu_bands(case: Case) -> Masks:
+def hu_bands(case: Case) -> Segmentation:
     """Slicer Lung CT Analyzer's -750 to 0 HU, given the true lungs. These pictures span -1250 to 250 HU."""
     paths = [DATA / "segmentation" / "image" / f"{picture.name}.jpg" for picture in case.scan.pictures]
     hu = np.stack([cv2.imread(path, cv2.IMREAD_GRAYSCALE) for path in paths]) * np.float32(1500 / 255) - 1250
     lung = np.isin(case.labels, TRUE_LUNG)
-    return Masks(lung.view(np.uint8), (lung & (hu >= -750) & (hu < 0)).view(np.uint8))
+    return Segmentation(lung.view(np.uint8), (lung & (hu >= -750) & (hu < 0)).view(np.uint8))
 
 
 def report(scores: pd.DataFrame) -> None:

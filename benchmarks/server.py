@@ -22,9 +22,10 @@ from harness.builders import contents
 from harness.paths import DATA
 from harness.serving import Server, browsing, until, zipped
 from pulmo import read_scan
+from pulmo.ranking import Band
 from pulmo.scan.phantom import make_phantom
 from pulmo.worklist.demo import as_dicom
-from pulmo.worklist.schema import Band, State, studies
+from pulmo.worklist.schema import State, studies
 from pulmo.worklist.store import Store
 
 QUERIES = {

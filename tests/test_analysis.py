@@ -6,8 +6,8 @@ from PIL import Image
 from harness.builders import windowed
 from pulmo import Scan, analyze
 from pulmo.evaluate.overlap import dice
+from pulmo.labels import Lesion
 from pulmo.scan.phantom import make_phantom
-from pulmo.scan.types import Lesion
 
 
 def test_the_phantom_is_found_where_it_was_put(analysis):

@@ -1,11 +1,12 @@
 import json
+from itertools import permutations
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from harness.builders import pulmo, windowed, write_nifti
-from pulmo import InputError, Scan, analyze, compare, load_result, save
+from pulmo import InputError, Scan, analyze, compare, load_result, read_scan, save
 from pulmo.report.follow_up import matching_slices
 from pulmo.report.views import Viewer
 from pulmo.scan.phantom import PNEUMONIA, make_phantom
@@ -72,3 +73,45 @@ def test_the_command_takes_a_result_and_a_study(tmp_path, milder, chest):
     assert run.stdout.startswith("Progressing"), run.stderr
     assert json.loads((tmp_path / "comparison.json").read_text())["trend"] == "progressing"
     assert (tmp_path / "comparison.html").read_text().count("<figure>") == 8
+
+
+def slab(chest, slices):
+    return analyze(Scan(chest.hu[:, :, slices], chest.affine)).result
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(np.s_[12:20], np.s_[14:22]), (np.s_[:18], np.s_[13:]), (np.s_[:17], np.s_[:20])]
+)
+def test_two_slabs_of_one_scan_give_no_trend(chest, first, second):
+    change = compare(slab(chest, first), slab(chest, second))
+    assert "different parts of the lungs" in change.not_comparable_because
+    assert {change.trend, *(each.trend for each in change.by_side.values())} == {None}
+
+
+def test_no_two_slabs_of_a_real_scan_show_a_change(data):
+    scan = read_scan(data / "studies" / "covid-ge.nii.gz")
+    spacing = scan.spacing
+    upright = Scan(scan.axial.T, np.diag([-spacing.column_mm, -spacing.row_mm, spacing.slice_mm, 1]))
+    slabs = [slab(upright, each) for each in (np.s_[:], np.s_[20:], np.s_[24:], np.s_[:40], np.s_[18:36], np.s_[26:44])]
+    assert {compare(*pair).trend for pair in permutations(slabs, 2)} <= {None, "stable"}
+
+
+def test_two_scans_that_lack_the_same_part_still_show_a_change(chest):
+    milder = make_phantom(PNEUMONIA[2:], slices=30, size_px=192)[0]
+    before, after = slab(milder, np.s_[:22]), slab(chest, np.s_[:22])
+    assert (after.coverage.cut_off, compare(before, after).trend) == (("top",), "progressing")
+
+
+def test_results_that_know_different_signs_and_classes_are_compared_on_what_both_know(tmp_path, analysis, milder):
+    save(milder, tmp_path / "other")
+    stored = json.loads((tmp_path / "other/result.json").read_text())
+    stored["signs"]["tree_in_bud"] = stored["signs"].pop("cavity") | {"name": "Tree-in-bud", "status": "present"}
+    classes = stored["involvement"]["by_class"]
+    classes["fibrosis"] = classes.pop("crazy_paving")
+    (tmp_path / "other/result.json").write_text(json.dumps(stored))
+    save(analysis, tmp_path / "own")
+    for before, after in permutations((tmp_path / "other", tmp_path / "own")):
+        assert pulmo("compare", before, after, "--out", tmp_path).returncode == 0
+        change = json.loads((tmp_path / "comparison.json").read_text())
+        assert set(change["by_class"]) == {"ground_glass", "consolidation"}
+        assert not {"cavity", "tree_in_bud"} & {*change["new_signs"], *change["gone_signs"]}

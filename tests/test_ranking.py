@@ -2,8 +2,11 @@ from itertools import pairwise
 
 import pytest
 
+from harness.builders import dicom_series, write_dicom
+from pulmo import analyze
 from pulmo.batch.cohort import MOST_ROWS_SHOWN, Cohort
 from pulmo.batch.rows import failed_row, result_row
+from pulmo.ranking import UNSURE_WAIT_S
 
 
 @pytest.fixture
@@ -37,3 +40,12 @@ def test_the_page_stays_small_and_the_table_whole(row):
     assert b"A dot for one study in 3" in files["cohort.html"]
     assert b'<th>10 to 25%</th><td class="count">5,000</td>' in files["cohort.html"]
     assert b"These are the first 500 of 5,000" in files["cohort.html"]
+
+
+def test_a_batch_flags_missing_slices_as_the_worklist_does(tmp_path, chest):
+    series = dicom_series(chest)
+    whole = result_row(analyze(write_dicom(tmp_path / "whole", series)).result)
+    gapped = result_row(analyze(write_dicom(tmp_path / "gap", series[:14] + series[16:])).result)
+    assert "Incomplete" not in whole.reason
+    assert "Incomplete: slices are missing." in gapped.reason
+    assert gapped.order[1] <= UNSURE_WAIT_S

@@ -13,13 +13,15 @@ import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.signs.insertion import INSERTS, WHOLE_CHEST, Insert, Inserted, insert
-from benchmarks.signs.real import copied, read_signs
+from benchmarks.signs.real import read_signs
 from harness.paths import DATA
-from pulmo.measure.signs import NAMES, Inspection, Sign
+from pulmo.measure.signs import Findings, Sign
 from pulmo.measure.signs.chest import Chest
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import Masks, Scan
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
 from pulmo.segment import cnn
+from pulmo.signs import SIGNS
 
 NIFTI = "normal", "pneumonia", "cancer-sharp-kernel", "covid-ge", "nodules"
 STUDIES = [DATA / "studies" / name for name in ("covid-siemens-dicom", *(f"{name}.nii.gz" for name in NIFTI))]
@@ -28,8 +30,8 @@ CONTEXT_MM = 15
 
 class Host(NamedTuple):
     scan: Scan
-    masks: Masks
-    inspection: Inspection
+    masks: Segmentation
+    findings: Findings
     signs: dict[str, Sign]
 
 
@@ -37,12 +39,12 @@ class Host(NamedTuple):
 def host(path: Path) -> Host:
     scan = read_scan(path)
     masks = cnn.segment(scan)
-    return Host(scan, masks, *read_signs(scan, copied(masks)))
+    return Host(scan, masks, *read_signs(scan, masks))
 
 
-def segment_again(own: Host, new: Inserted) -> Masks:
+def segment_again(own: Host, new: Inserted) -> Segmentation:
     """The network reads the changed slices, with some around them; the others keep their masks."""
-    masks, spacing = copied(own.masks), own.scan.spacing
+    masks, spacing = {name: values.copy() for name, values in own.masks.maps.items()}, own.scan.spacing
     if spacing:
         context = int(CONTEXT_MM / spacing.slice_mm) + 1
         read = slice(max(0, new.changed.start - context), new.changed.stop + context)
@@ -50,19 +52,19 @@ def segment_again(own: Host, new: Inserted) -> Masks:
     else:
         read = new.changed
         part = replace(new.scan, hu=new.scan.hu[read], pictures=new.scan.pictures[read])
-    for mask, answer in zip(masks, cnn.segment(part), strict=True):
-        mask[new.changed] = answer[new.changed.start - read.start : new.changed.stop - read.start]
-    return masks
+    for name, answer in cnn.segment(part).maps.items():
+        masks[name][new.changed] = answer[new.changed.start - read.start : new.changed.stop - read.start]
+    return Segmentation(**masks)
 
 
-def shows(inspection: Inspection, finding: Insert, new: Inserted, chest: Chest) -> bool:
+def shows(findings: Findings, finding: Insert, new: Inserted, chest: Chest) -> bool:
     """Whether the sign was seen within the finding, and on its side."""
     site = new.sites[0]
-    return finding.sign in inspection.findings and any(
+    return finding.sign in findings.found and any(
         new.changed.start <= spot.slice < new.changed.stop
         and spot.side == site.side
         and np.hypot(spot.row - site.row, spot.column - site.column) * chest.pixel_mm[site.slice, 0] <= finding.reach_mm
-        for spot in inspection.findings[finding.sign].spots
+        for spot in findings.found[finding.sign].spots
     )
 
 
@@ -78,9 +80,9 @@ def trials(finding: Insert, paths: list[Path], copies: int) -> Iterator[tuple[Pa
             new = insert(own.scan, own.masks, finding, seed)
         except LookupError:
             continue
-        if whole or not shows(own.inspection, finding, new, chest):
-            inspection, signs = read_signs(new.scan, segment_again(own, new))
-            yield path, signs[finding.sign].status == "present" and (whole or shows(inspection, finding, new, chest))
+        if whole or not shows(own.findings, finding, new, chest):
+            findings, signs = read_signs(new.scan, segment_again(own, new))
+            yield path, signs[finding.sign].status == "present" and (whole or shows(findings, finding, new, chest))
             if not (copies := copies - 1):
                 return
 
@@ -95,7 +97,7 @@ def main(copies: str = "12", *keys: str) -> None:
     hosts = STUDIES, sorted((DATA / "diagnosis" / "normal").iterdir())
     findings = [INSERTS[key] for key in keys or INSERTS]
     rows = (
-        (NAMES[each.sign], each.words, *(cell(list(trials(each, paths, int(copies)))) for paths in hosts))
+        (SIGNS[each.sign].name, each.words, *(cell(list(trials(each, paths, int(copies)))) for paths in hosts))
         for each in findings
     )
     print_table(("Sign", "Inserted finding", "Found in studies", "Found in pictures"), rows)

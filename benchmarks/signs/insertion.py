@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import Lesion
 from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
 from pulmo.morphology import depth, hull
-from pulmo.scan.types import Lesion, Masks, Scan
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
 
 WHOLE_CHEST = "ground_glass", "consolidation", "pleural_effusion", "bilateral", "peripheral", "multifocal", "emphysema"
 _PICTURES_SHOWING = 3
@@ -195,7 +197,7 @@ class Inserted(NamedTuple):
     changed: slice  # of the slices
 
 
-def insert(scan: Scan, masks: Masks, finding: Insert, seed: int) -> Inserted:
+def insert(scan: Scan, masks: Segmentation, finding: Insert, seed: int) -> Inserted:
     """A copy of the scan with the finding at a random place in clear lung. Of lone pictures, one gets it,
     or up to three if the sign is a share of the whole lung.
     """
@@ -213,18 +215,18 @@ def insert(scan: Scan, masks: Masks, finding: Insert, seed: int) -> Inserted:
     return Inserted(replace(scan, hu=scan.orientation.from_axial(hu)), sites, slice(min(changed), max(changed) + 1))
 
 
-def marked(key: str, scan: Scan, clear: Scan, masks: Masks) -> Masks:
+def marked(key: str, scan: Scan, clear: Scan, masks: Segmentation) -> Segmentation:
     """Masks for a phantom with a finding, in place of an engine's: an inserted opacity is marked by its density."""
     lesions = masks.lesions.copy()
     if key in ("paving", "vessel", "bronchogram"):
         for own, lung, hu, before in zip(lesions, masks.lungs, scan.axial, clear.axial, strict=True):
             hazy = (cv2.blur(hu - before, (7, 7)) > 150) & (lung > 0)
             own[hazy] = np.where(cv2.blur(hu, (7, 7)) > -250, Lesion.CONSOLIDATION, Lesion.GROUND_GLASS)[hazy]
-    return Masks(masks.lungs.copy(), lesions)
+    return Segmentation(masks.lungs, lesions)
 
 
 def _site(chest: Chest, finding: Insert, side: int, others: list[Site], rng: np.random.Generator) -> Site:
-    lungs, lesions = chest.masks
+    lungs, lesions = chest.segmentation.lungs, chest.segmentation.lesions
     areas = (lungs[:, ::4, ::4] == side).sum(axis=(1, 2))
     slices = rng.permutation(np.flatnonzero(areas > 0.7 * areas.max()))
     if others and not chest.is_volume:
@@ -256,7 +258,7 @@ def _wall_mm(lungs: NDArray, pixel_mm: float) -> NDArray:
 
 def _draw(hu: NDArray, chest: Chest, finding: Insert, site: Site, rng: np.random.Generator) -> list[int]:
     """Average the finding over each slice's thickness, blur it as a scanner does, and put the noise back."""
-    lungs, pixel_mm = chest.masks.lungs, chest.pixel_mm[site.slice].mean()
+    lungs, pixel_mm = chest.segmentation.lungs, chest.pixel_mm[site.slice].mean()
     reach = int(finding.reach_mm / pixel_mm) + 2
     left, top, width, height = cv2.boundingRect((lungs == site.side).any(axis=0).view(np.uint8))
     box = np.s_[

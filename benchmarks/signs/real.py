@@ -7,13 +7,14 @@ import numpy as np
 
 from benchmarks.common import print_table
 from harness.paths import DATA
+from pulmo.datasets.description import examine
 from pulmo.errors import InputError
-from pulmo.measure.signs import NAMES, Inspection, Sign, inspect, signs
+from pulmo.measure.signs import Findings, Sign, inspect, signs
 from pulmo.measure.volumes import measure
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import Masks, Scan
-from pulmo.segment import cnn
-from pulmo.segment.plausibility import assess
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
+from pulmo.signs import SIGNS
 
 GROUPS = {
     "Normal": "diagnosis/normal/*",
@@ -26,13 +27,9 @@ GROUPS = {
 LABELS = {"ground_glass": 2, "consolidation": 3, "pleural_effusion": 4}
 
 
-def copied(masks: Masks) -> Masks:
-    return Masks(*(mask.copy() for mask in masks))
-
-
-def read_signs(scan: Scan, masks: Masks) -> tuple[Inspection, dict[str, Sign]]:
-    inspection = inspect(scan, masks)
-    return inspection, signs(inspection, measure(scan, masks))
+def read_signs(scan: Scan, masks: Segmentation) -> tuple[Findings, dict[str, Sign]]:
+    findings = inspect(scan, masks)
+    return findings, signs(findings, measure(scan, findings.segmentation))
 
 
 def signs_of(paths: Iterable[Path]) -> dict[str, dict[str, Sign]]:
@@ -40,12 +37,9 @@ def signs_of(paths: Iterable[Path]) -> dict[str, dict[str, Sign]]:
     answers = {}
     for path in sorted(paths):
         try:
-            scan = read_scan(path)
-            masks = cnn.segment(scan)
-            assess(scan, masks)
+            answers[path.relative_to(DATA).as_posix()] = examine(read_scan(path))[2]
         except InputError:
             continue
-        answers[path.relative_to(DATA).as_posix()] = read_signs(scan, masks)[1]
     return answers
 
 
@@ -60,8 +54,8 @@ def studies() -> None:
 def pictures() -> None:
     groups = {name: list(signs_of(DATA.glob(pattern)).values()) for name, pattern in GROUPS.items()}
     rows = [
-        (name, *(sum(own[key].status == "present" for own in group) for group in groups.values()))
-        for key, name in NAMES.items()
+        (sign.name, *(sum(own[key].status == "present" for own in group) for group in groups.values()))
+        for key, sign in SIGNS.items()
         if any(own[key].status != "not assessed" for own in groups["Normal"])
     ]
     print_table(("Sign", *(f"{name} ({len(group)})" for name, group in groups.items())), rows)
@@ -77,7 +71,7 @@ def labelled() -> None:
     for key, label in LABELS.items():
         true = np.array([(read_label(Path(name).stem) == label).any() for name in answers])
         said = np.array([own[key].status == "present" for own in answers.values()])
-        rows.append((NAMES[key], f"{said[true].sum()} of {true.sum()}", f"{said[~true].sum()} of {(~true).sum()}"))
+        rows.append((SIGNS[key].name, f"{said[true].sum()} of {true.sum()}", f"{said[~true].sum()} of {(~true).sum()}"))
     print_table((f"Sign ({index.patient.nunique()} patients)", "Present where labelled", "Present where not"), rows)
 
 

@@ -6,13 +6,13 @@ import tracemalloc
 import numpy as np
 
 from benchmarks.common import print_table, python_s, seconds
-from benchmarks.signs.real import copied
 from benchmarks.speed import STUDY, python
 from harness.paths import DATA
 from pulmo.measure.signs import inspect, signs
 from pulmo.measure.volumes import measure
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import Masks, Scan
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
 from pulmo.segment import cnn
 
 INPUTS = STUDY, DATA / "studies" / "covid-ge.nii.gz", DATA / "diagnosis" / "covid19" / "covid19_01"
@@ -23,24 +23,23 @@ IMPORT = (
 )
 
 
-def signs_s(scan: Scan, masks: Masks) -> float:
+def signs_s(scan: Scan, masks: Segmentation) -> float:
     figures = measure(scan, masks)
-    return min(seconds(lambda own=own: signs(inspect(scan, own), figures)) for own in map(copied, [masks] * REPEATS))
+    return seconds(lambda: signs(inspect(scan, masks), figures), REPEATS)
 
 
-def peak_mb(scan: Scan, masks: Masks) -> float:
-    own = copied(masks)
+def peak_mb(scan: Scan, masks: Segmentation) -> float:
     tracemalloc.start()
-    inspect(scan, own)
+    inspect(scan, masks)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak / 1e6
 
 
-def lengthened(scan: Scan, masks: Masks, times: int) -> tuple[Scan, Masks]:
-    hu, *own = (np.tile(array, (times, 1, 1)) for array in (scan.axial, *masks))
+def lengthened(scan: Scan, masks: Segmentation, times: int) -> tuple[Scan, Segmentation]:
+    hu, *own = (np.tile(array, (times, 1, 1)) for array in (scan.axial, masks.lungs, masks.lesions))
     spacing = scan.spacing
-    return Scan(hu.T, np.diag([-spacing.column_mm, -spacing.row_mm, spacing.slice_mm, 1])), Masks(*own)
+    return Scan(hu.T, np.diag([-spacing.column_mm, -spacing.row_mm, spacing.slice_mm, 1])), Segmentation(*own)
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from pulmo.comparison import compare
     from pulmo.report.files import save
     from pulmo.scan.reading import read_scan
-    from pulmo.scan.types import LabelMap, Scan
+    from pulmo.scan.segmentation import LabelMap
+    from pulmo.scan.types import Scan
     from pulmo.stored import load_result
 
 __version__ = "0.2.0.dev0"
@@ -23,7 +24,7 @@ _HOMES = {
     "load_result": "stored",
     "save": "report.files",
     "read_scan": "scan.reading",
-    "LabelMap": "scan.types",
+    "LabelMap": "scan.segmentation",
     "Scan": "scan.types",
 }
 

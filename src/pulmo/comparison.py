@@ -1,5 +1,6 @@
 """The change between two results of one patient."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from pulmo.errors import InputError
@@ -22,6 +23,7 @@ class Noise(NamedTuple):
 
 WHOLE_NOISE = Noise(0.4, 0.2)
 PART_NOISE = Noise(1.0, 0.3)  # of a side, a zone or a class
+_SAME_PART = 0.1  # the most that the lung volumes may differ, where a scan is cut off
 _PICTURE_FACTOR = 2  # pictures differ in window and in the slices shown
 
 
@@ -86,8 +88,13 @@ def compare(before: Result, after: Result, *, same_patient: bool = False) -> Com
             trend=None if obstacle else trend,
         )
 
+    def changes(old: Mapping[str, Amount] | None, new: Mapping[str, Amount] | None) -> dict[str, Change]:
+        """Of what both results know."""
+        return {name: change(own, new[name]) for name, own in (old or {}).items() if new and name in new}
+
     def turned(was: str, now: str) -> tuple[str, ...]:
-        return tuple(key for key, sign in after.signs.items() if (before.signs[key].status, sign.status) == (was, now))
+        earlier = {key for key, sign in before.signs.items() if sign.status == was}
+        return tuple(key for key, sign in after.signs.items() if key in earlier and sign.status == now)
 
     old, new = before.involvement, after.involvement
     whole = change(old, new, WHOLE_NOISE)
@@ -95,11 +102,9 @@ def compare(before: Result, after: Result, *, same_patient: bool = False) -> Com
         trend=whole.trend,
         not_comparable_because=obstacle,
         involvement=whole,
-        by_class={name: change(own, new.by_class[name]) for name, own in old.by_class.items()},
-        by_side={name: change(own, new.by_side[name]) for name, own in old.by_side.items()},
-        by_zone={name: change(own, new.by_zone[name]) for name, own in old.by_zone.items()}
-        if old.by_zone and new.by_zone
-        else None,
+        by_class=changes(old.by_class, new.by_class),
+        by_side=changes(old.by_side, new.by_side),
+        by_zone=changes(old.by_zone, new.by_zone) or None,
         effusion=change(before.effusion, after.effusion) if before.effusion and after.effusion else None,
         new_signs=turned("not detected", "present"),
         gone_signs=turned("present", "not detected"),
@@ -124,9 +129,20 @@ def _obstacle(before: Result, after: Result) -> str | None:
         return "they were measured by different engines"
     if before.approximate != after.approximate:
         return "one is a whole study and the other is pictures"
-    if before.coverage != after.coverage and abs(_volume_change(before, after)) > 0.1:
+    cut_off = {*before.coverage.cut_off, *after.coverage.cut_off}
+    if {"top", "base"} <= cut_off:  # with neither end of the lungs in both, nothing tells where each scan lies
+        return "they may show different parts of the lungs"
+    if cut_off and (abs(_volume_change(before, after)) > _SAME_PART or _could_be_cut_off(before, after)):
         return "they show different parts of the lungs"
     return None
+
+
+def _could_be_cut_off(before: Result, after: Result) -> bool:
+    """Whether a change beyond the noise would fit into the lung that only one of the two shows."""
+    old, new = before.involvement, after.involvement
+    opacity_ml, lung_ml = (new.volume_ml or 0) - (old.volume_ml or 0), (new.lung_ml or 0) - (old.lung_ml or 0)
+    is_change = abs(new.percent - old.percent) > WHOLE_NOISE.limit(old.percent, new.percent)
+    return is_change and min(0, lung_ml) <= opacity_ml <= max(0, lung_ml)
 
 
 def _volume_change(before: Result, after: Result) -> float:

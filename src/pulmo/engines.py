@@ -1,34 +1,33 @@
-"""The two ways of reading a scan, behind one interface: masks first, and an opinion once they are measured."""
+"""The two ways of reading a scan, behind one interface. An engine keeps nothing between calls."""
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple
 
 from pulmo import models
+from pulmo.diagnose.classifier import DIAGNOSIS, classify, encoder_of, load_classifier
 from pulmo.diagnose.features import features
 from pulmo.diagnose.grain import GRAIN_FAMILIES
-from pulmo.diagnose.opinion import CLASSES, DIAGNOSIS, Opinion, load_classifier, opinion_of
+from pulmo.diagnose.likelihoods import CLASSES, Likelihoods
 from pulmo.errors import InputError
 from pulmo.measure.figures import Measurements
 from pulmo.measure.signs import Sign
-from pulmo.scan.types import Masks, Scan
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
 from pulmo.segment import cnn
+from pulmo.segment.network import BUNDLED
 
 OptionalPath = str | os.PathLike[str] | None
 
 
-class Engine(Protocol):
-    """Serves one scan."""
-
+class Engine(NamedTuple):
     classes: tuple[str, ...]
     versions: dict[str, str]
-    blind_to: dict[str, str]  # signs, each with the reason
-
-    def segment(self, scan: Scan) -> Masks: ...
-
-    def opinion(self, scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign]) -> Opinion: ...
+    segment: Callable[[Scan], Segmentation]
+    classify: Callable[[Scan, Any, Measurements, Mapping[str, Sign]], Likelihoods]  # given its own segmentation
 
 
 def make_engine(name: str, model: OptionalPath = None, patterns: OptionalPath = None) -> Engine:
@@ -38,41 +37,22 @@ def make_engine(name: str, model: OptionalPath = None, patterns: OptionalPath = 
         raise InputError(patterns, "only the Hopfield engine learns from patterns", "Add --engine hopfield")
     if name == "hopfield" and model:
         raise InputError(model, "a trained model reads the CNN engine's features", "Leave out --engine hopfield")
-    return _Cnn(model) if name == "cnn" else _Hopfield(patterns)
+    return _cnn(model) if name == "cnn" else _hopfield(patterns)
 
 
-class _Cnn:
-    def __init__(self, model: OptionalPath) -> None:
-        self.classifier = load_classifier(model)
-        self.classes = self.classifier.classes
-        own = model and "user's " + hashlib.sha256(self.classifier.to_bytes()).hexdigest()[:12]
-        self.versions = {"segmentation": models.version(cnn.MODEL), "diagnosis": own or models.version(DIAGNOSIS)}
-        self.blind_to: dict[str, str] = {}
-
-    def segment(self, scan: Scan) -> Masks:
-        return cnn.segment(scan)
-
-    def opinion(self, scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign]) -> Opinion:
-        with_grain = any(name.startswith(GRAIN_FAMILIES) for name in self.classifier.features)
-        return opinion_of(self.classifier, features(scan, masks, figures, signs, with_grain=with_grain))
+def _cnn(path: OptionalPath) -> Engine:
+    model = load_classifier(path)
+    with_grain = any(name.startswith(GRAIN_FAMILIES) for name in model.features)
+    describe = partial(features, encoder=encoder_of(model), with_grain=with_grain)
+    version = "user's " + hashlib.sha256(model.to_bytes()).hexdigest()[:12] if path else models.version(DIAGNOSIS)
+    versions = {"segmentation": models.version(BUNDLED.file), "diagnosis": version}
+    return Engine(model.classes, versions, cnn.segment, lambda *stages: classify(model, describe(*stages)))
 
 
-class _Hopfield:
-    def __init__(self, patterns: OptionalPath) -> None:
-        from pulmo.segment import hopfield
+def _hopfield(patterns: OptionalPath) -> Engine:
+    from pulmo.diagnose.hopfield_call import call
+    from pulmo.segment.hopfield import MODEL, detect
 
-        self.patterns = Path(patterns) if patterns else None
-        self.classes: tuple[str, ...] = CLASSES
-        self.versions = {"hopfield": models.version(hopfield.MODEL) + (" with a user's patterns" if patterns else "")}
-        self.blind_to = {"pleural_effusion": "The Hopfield engine looks only inside the lungs."}
-
-    def segment(self, scan: Scan) -> Masks:
-        from pulmo.segment.hopfield import detect
-
-        self.detection = detect(scan, self.patterns)
-        return self.detection.masks
-
-    def opinion(self, scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign]) -> Opinion:
-        from pulmo.diagnose.hopfield_call import call
-
-        return Opinion(call(self.detection), {})
+    versions = {"hopfield": models.version(MODEL) + (" with a user's patterns" if patterns else "")}
+    segment = partial(detect, patterns=Path(patterns) if patterns else None)
+    return Engine(CLASSES, versions, segment, lambda scan, detection, *_: Likelihoods(by_class=call(detection)))

@@ -1,16 +1,17 @@
 """The content of `result.json`."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from pulmo.diagnose.labs import Clinical
+from pulmo.diagnose.assessment import Assessment
 from pulmo.diagnose.verdict import Diagnosis
-from pulmo.measure.figures import Effusion, Measurements
-from pulmo.measure.signs import Sign
+from pulmo.labels import MAPS
+from pulmo.measure.figures import Measurements
 from pulmo.record import Record, Rounded
-from pulmo.scan.types import Lesion, Scan, Side, Source
-from pulmo.segment.plausibility import Coverage
+from pulmo.scan.segmentation import Coverage
+from pulmo.scan.types import Scan, Source
+from pulmo.segment.plausibility import FEWEST_PICTURES
 
 RESULT = "result.json"
 NOTICE = "Research software, not a medical device. It is no reason to withhold or delay care."
@@ -39,12 +40,8 @@ class Grid(Record):
         )
 
 
-class Result(Measurements):
+class Result(Assessment, Measurements):
     schema_version: Literal[1] = 1
-    effusion: Effusion | None  # type: ignore[assignment]  # None from an engine that can't see it
-    signs: dict[str, Sign]
-    diagnosis: Diagnosis
-    clinical: Clinical | None
     patient_id: str | None
     approximate: bool
     coverage: Coverage
@@ -52,6 +49,24 @@ class Result(Measurements):
     source: Source
     grid: Grid
     versions: Versions
-    labels: dict[str, dict[int, dict[str, str]]] = Field(default={"lungs": Side.table(), "lesions": Lesion.table()})
+    labels: dict[str, dict[int, dict[str, str]]] = Field(default={name: each.table() for name, each in MAPS.items()})
     files: dict[str, str] = Field(default={})  # those written beside it, with their checksums
     notice: str = NOTICE
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, stored: Any) -> Any:
+        """Results of 0.1.0 have no likelihoods, and don't say whether their images were sufficient."""
+        if not isinstance(stored, dict) or "likelihoods" in stored:
+            return stored
+        try:
+            diagnosis, coverage = Diagnosis.model_validate(stored["diagnosis"]), dict(stored["coverage"])
+            weights = {name: diagnosis.probabilities[name] / share for name, share in diagnosis.prior.items()}
+            by_class = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+            is_many = stored["approximate"] and stored["grid"]["shape"][0] >= FEWEST_PICTURES
+            was_short = "too little" in (diagnosis.withheld_because or "")  # as when some pictures show no lung
+            coverage["sufficient"] = coverage["complete"] or (is_many and not was_short)
+        except (LookupError, TypeError, ZeroDivisionError) as error:
+            raise ValueError("it is not a whole result") from error
+        likelihoods = {"by_class": by_class, "factors": {diagnosis.likeliest: diagnosis.factors}}
+        return stored | {"likelihoods": likelihoods, "coverage": coverage}

@@ -8,11 +8,13 @@ from pydantic import ValidationError
 
 from pulmo.analysis import Analysis
 from pulmo.errors import InputError, refusing_damage
+from pulmo.labels import MAPS, Lesion, Role
 from pulmo.result import RESULT, Result
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import LabelMap, Lesion, Picture, Scan, Side
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Picture, Scan
 
-_SKETCH_HU = np.array([-850, -500, 0, -450, 10], np.int16)  # clear lung, then each lesion
+_SKETCH_HU = {Role.LUNG: -850, Role.OPACITY: -400, Role.PLEURAL: 10}
 _TISSUE_HU = -150
 
 
@@ -37,30 +39,32 @@ def load_analysis(path: Path) -> Analysis:
     """A result holds no CT, so the scan in this analysis is a sketch drawn from the masks."""
     result, folder = load_result(path), path if path.is_dir() else path.parent
     if result.approximate:
-        lungs, lesions, pictures = _picture_masks(folder, result)
+        maps, pictures = _picture_masks(folder, result)
     else:
-        lung_file, lesion_file = read_scan(folder / "lungs.nii.gz"), read_scan(folder / "lesions.nii.gz")
-        lungs, lesions = (each.axial.astype(np.uint8) for each in (lung_file, lesion_file))
+        files = {name: read_scan(folder / f"{name}.nii.gz") for name in MAPS}
+        maps = {name: file.axial.astype(np.uint8) for name, file in files.items()}
+    lungs, lesions = maps["lungs"], maps["lesions"]
     if not (lungs.shape == lesions.shape and lungs.any() and lesions.max() <= max(Lesion)):
         raise InputError(folder, "its masks are not those of the result", "Analyse the study again")
-    sketch = np.where(lungs | lesions, _SKETCH_HU[lesions], _TISSUE_HU).astype(np.int16)
+    shades = np.array([_SKETCH_HU[Role.LUNG], *(_SKETCH_HU[label.role] for label in Lesion)], np.int16)
+    sketch = np.where(lungs | lesions, shades[lesions], np.int16(_TISSUE_HU))
     if result.approximate:
         scan = Scan(sketch, None, result.source, str(path), pictures=pictures)
     else:
-        scan = Scan(lung_file.orientation.from_axial(sketch), lung_file.affine, result.source, str(path))
-    return Analysis(result, scan, LabelMap(lungs, Side, scan), LabelMap(lesions, Lesion, scan))
+        scan = Scan(files["lungs"].orientation.from_axial(sketch), files["lungs"].affine, result.source, str(path))
+    return Analysis(result, scan, Segmentation(lungs, lesions, result.versions.engine, coverage=result.coverage))
 
 
-def _picture_masks(folder: Path, result: Result) -> tuple[np.ndarray, np.ndarray, tuple[Picture, ...]]:
+def _picture_masks(folder: Path, result: Result) -> tuple[dict[str, np.ndarray], tuple[Picture, ...]]:
     from PIL import Image
 
     names = [Path(name).name for name in result.files if name.startswith("lungs/")]
     pictures = []
     with refusing_damage(folder, "a whole result"):
-        masks = np.zeros((2, *result.grid.shape), np.uint8)
+        maps = {kind: np.zeros(result.grid.shape, np.uint8) for kind in MAPS}
         for index, name in enumerate(names):
-            for stack, kind in zip(masks, ("lungs", "lesions"), strict=True):
+            for kind, stack in maps.items():
                 with Image.open(folder / kind / name) as image:
                     stack[index, : image.height, : image.width] = np.asarray(image)
             pictures.append(Picture(Path(name).stem, image.height, image.width, continues=False))
-    return masks[0], masks[1], tuple(pictures)
+    return maps, tuple(pictures)

@@ -10,6 +10,7 @@ from harness.builders import contents, write_dicom
 from pulmo.batch.job import Method, run_job
 from pulmo.batch.output import Output
 from pulmo.batch.run import run_batch
+from pulmo.diagnose.classifier import load_classifier
 from pulmo.executors import JobLost, JobTooSlow
 from tests.batch.archives import finished, nifti, slices, table
 
@@ -87,7 +88,7 @@ def test_a_late_slice_or_another_model_redoes_a_study(root, run, tmp_path):
     write_dicom(root / "p", slices()[9:], prefix="LATE")
     assert run() == ["p"]
 
-    bundled = pulmo.diagnose.opinion.load_classifier(None)
+    bundled = load_classifier(None)
     method = Method(model=tmp_path / "own.pulmo")
     for slope, redone in ((0.5, ["p"]), (0.5, []), (0.6, ["p"])):
         bundled.recalibrated(slope, 0).save(method.model)
@@ -203,7 +204,7 @@ class Meanwhile:
 
 
 def test_a_worker_that_lacks_the_archive_or_the_model_stops_the_run_and_blames_no_study(root, out, executor, tmp_path):
-    bundled, method = pulmo.diagnose.opinion.load_classifier(None), Method(model=tmp_path / "own.pulmo")
+    bundled, method = load_classifier(None), Method(model=tmp_path / "own.pulmo")
     bundled.save(method.model)
     with pytest.raises(OSError, match="a worker can't use it"):
         run_batch(root, out, Meanwhile(executor, method.model.unlink), method)

@@ -55,7 +55,7 @@ def test_the_demo_checks_its_answer(tmp_path, monkeypatch):
     assert (run.exit_code, "Self-check passed" in run.output) == (0, True), run.output
     assert "generated phantom" in (tmp_path / "report.html").read_text()
 
-    monkeypatch.setattr(cnn, "clean_up", lambda answers, _: answers[:, cnn.Channel.LESION].fill(0))
+    monkeypatch.setattr(cnn, "clean_up", lambda answers, network, _: network.named(answers)["opacity"].fill(0))
     run = CliRunner().invoke(app, ["demo", "--out", str(tmp_path)])
     assert (run.exit_code, "FAILED" in run.output) == (1, True)
 

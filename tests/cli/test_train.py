@@ -101,8 +101,8 @@ def test_only_changed_cases_are_described_again(trained, folders, tmp_path, monk
     shutil.copytree(trained[0] / "cache", tmp_path / "cache")
     changed = next(tmp_path.glob("moved/=*/*/06.jpg"))
     changed.unlink()
-    described, describe = [], scans.describe_study
-    monkeypatch.setattr(scans, "describe_study", lambda scan: described.append(scan.name) or describe(scan))
+    described, describe = [], scans.examine
+    monkeypatch.setattr(scans, "examine", lambda scan: described.append(scan.name) or describe(scan))
     run("evaluate", tmp_path / "moved", "--model", trained[0], "--out", tmp_path / "out", "--cache", tmp_path / "cache")
     assert described == [str(changed.parent)]
     assert np.sum(figures(tmp_path / "out")["scores"]["confusion"]) == 13

@@ -7,13 +7,12 @@ from PIL import Image
 
 from harness.builders import pulmo, windowed, write_nifti
 from pulmo import InputError, Scan, analyze, read_scan
+from pulmo.diagnose.classifier import load_classifier
 from pulmo.diagnose.features import features
-from pulmo.diagnose.opinion import load_classifier
-from pulmo.scan.types import Masks
 
 
 def test_nothing_outside_the_lungs_reaches_the_features(analysis):
-    scan, result, masks = analysis.scan, analysis.result, Masks(analysis.lungs.axial, analysis.lesions.axial)
+    scan, result, masks = analysis.scan, analysis.result, analysis.segmentation
     scrambled = Scan(np.where(analysis.lungs.values, scan.hu, np.flip(scan.hu)), scan.affine)
     np.testing.assert_equal(*(features(each, masks, result, result.signs) for each in (scan, scrambled)))
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from harness.masks import relabelled
 from pulmo import read_scan
 from pulmo.diagnose.hopfield_call import call, call_from
-from pulmo.scan.types import Masks
 from pulmo.segment.hopfield import Detection, detect
 from pulmo.segment.hopfield.model import bundled
-from pulmo.segment.plausibility import assess
+from pulmo.segment.plausibility import segment_chest
 from training.hopfield.rule import read_patient, recalls
 
 MODEL = bundled()
@@ -46,10 +46,9 @@ def test_a_users_patterns_of_one_diagnosis_cannot_tell_it_from_the_other():
 
 def test_pictures_that_were_left_out_have_no_say():
     lungs = np.zeros((20, 4, 4), np.uint8)
-    detection = Detection(Masks(lungs, lungs), np.vstack([counts(0), counts(400)]), MODEL)
+    detection = Detection(lungs, lungs, recalls=np.vstack([counts(0), counts(400)]), model=MODEL)
     assert set(call(detection).values()) == {1 / 3}
-    lungs[:10] = 1
-    assert call(detection) == call_from(counts(0), MODEL)
+    assert call(relabelled(detection, np.s_[:10], lungs=1)) == call_from(counts(0), MODEL)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +62,5 @@ def test_tells_pneumonia_from_normal_in_whole_studies(data, name, ill):
 
 def test_training_counts_what_the_engine_counts(data):
     scan = read_scan(data / "diagnosis" / "other" / "other_01")
-    detection = detect(scan)
-    assess(scan, detection.masks)
+    detection = segment_chest(scan, detect)
     assert call_from(recalls(read_patient("other_01", MODEL).pictures, MODEL), MODEL) == pytest.approx(call(detection))

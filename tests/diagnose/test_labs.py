@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from pulmo.clinical.patients import read_patient
-from pulmo.diagnose.labs import Clinical, weigh
+from pulmo.diagnose.labs import MIN_CT_RATIO, Clinical, weigh
+from pulmo.diagnose.likelihoods import Likelihoods
 from pulmo.report.pages import render
 
 EQUAL = dict.fromkeys(("covid19", "other", "normal"), 1 / 3)
@@ -22,17 +23,22 @@ MILD = {"age": 30, "pcr": "positive", "viral_load": 6, "regimen": "molnupiravir"
 def weighed(tmp_path):
     def run(row, ct, prior=EQUAL):
         (tmp_path / "labs.json").write_text(json.dumps({"patient_id": "A"} | row))
-        return weigh(read_patient(tmp_path / "labs.json", "A"), ct, prior, ct is CLEAR)
+        return weigh(read_patient(tmp_path / "labs.json", "A"), Likelihoods(by_class=ct), prior, ct is CLEAR)
 
     return run
 
 
 @pytest.mark.parametrize("prior", [EQUAL, {"covid19": 0.05, "other": 0.45, "normal": 0.5}])
 def test_without_labs_the_ct_probability_stands_and_the_prior_counts_once(weighed, prior):
-    clinical = weighed({"age": 50}, TYPICAL, prior)
+    clinical = weighed({"age": 50}, {name: TYPICAL[name] / prior[name] for name in prior}, prior)
     assert (clinical.probability, clinical.conclusion) == (0.9, "likely")
     assert set(clinical.not_used) == {"pcr", "blood_count"}
     assert "Take an RT-PCR swab" in clinical.next_step
+
+
+def test_a_clear_ct_lowers_even_the_smallest_prior(weighed):
+    rare = {"covid19": 0.0005, "other": 0.4995, "normal": 0.5}
+    assert weighed({"age": 50}, CLEAR, rare).evidence[0].likelihood_ratio == pytest.approx(MIN_CT_RATIO, abs=0.001)
 
 
 def test_the_ratios_multiply_the_prior_odds(weighed):
@@ -63,7 +69,7 @@ def test_the_outlook_is_only_for_confirmed_or_likely_covid(weighed):
     unlikely = weighed(ADMITTED | {"pcr": "negative"}, OTHER)
     assert (unlikely.conclusion, unlikely.outlook) == ("unlikely", None)
     assert "another cause" in unlikely.next_step
-    for clinical in (weighed(ADMITTED, TYPICAL), weighed(ADMITTED | {"pcr": "positive"}, None)):
+    for clinical in (weighed(ADMITTED, TYPICAL), weighed(ADMITTED | {"pcr": "positive"}, OTHER)):
         risk = clinical.outlook.death
         assert 0 < risk.low < risk.probability < risk.high < 1
         assert "lower oxygen saturation" in [factor.description for factor in risk.factors]

@@ -3,22 +3,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulmo import InputError
-from pulmo.diagnose.opinion import CLASSES, Opinion, full_prior
+from pulmo.diagnose.likelihoods import CLASSES, Likelihoods, full_prior
 from pulmo.diagnose.verdict import diagnose, rsna_category
-from pulmo.measure.signs import NAMES, Sign
+from pulmo.measure.signs import Sign
+from pulmo.signs import SIGNS
 
 TYPICAL = ("ground_glass", "bilateral", "peripheral")
 
 
 @pytest.fixture(scope="module")
 def verdict(analysis):
-    def call(likelihoods, present=(), prior=None, is_whole=True):
+    def call(likelihoods, present=(), prior=None, shows_enough=True):
         signs = {
-            key: Sign(name=name, status="present" if key in present else "not detected") for key, name in NAMES.items()
+            key: Sign(name=sign.name, status="present" if key in present else "not detected")
+            for key, sign in SIGNS.items()
         }
         involvement = analysis.result.involvement.model_copy(update={"above_noise": "ground_glass" in present})
-        opinion = Opinion(dict(zip(CLASSES, likelihoods, strict=True)), {})
-        return diagnose(opinion, full_prior(prior, CLASSES), involvement, signs, is_whole)
+        given = Likelihoods(by_class=dict(zip(CLASSES, likelihoods, strict=True)))
+        return diagnose(given, full_prior(prior, CLASSES), involvement, signs, shows_enough)
 
     return call
 
@@ -28,7 +30,7 @@ def test_a_chest_with_a_finding_is_never_normal(verdict, finding):
     assert verdict((0.01, 0.01, 0.98)).label == "normal"
     withheld = verdict((0.01, 0.01, 0.98), [finding])
     assert withheld.label == "indeterminate"
-    assert NAMES[finding].lower() in withheld.withheld_because
+    assert SIGNS[finding].name.lower() in withheld.withheld_because
 
 
 def test_weak_partial_and_unsupported_evidence_is_indeterminate(verdict):
@@ -37,7 +39,7 @@ def test_weak_partial_and_unsupported_evidence_is_indeterminate(verdict):
     assert verdict((0.5, 0.45, 0.05), TYPICAL).label == "indeterminate"
     assert verdict((0.62, 0.33, 0.05), TYPICAL).label == "indeterminate"
     assert verdict((0.33, 0.62, 0.05), TYPICAL).label == "other"
-    assert verdict((0.01, 0.01, 0.98), is_whole=False).label == "indeterminate"
+    assert verdict((0.01, 0.01, 0.98), shows_enough=False).label == "indeterminate"
 
 
 @given(st.floats(0.01, 0.99), st.floats(0.01, 0.99))

@@ -117,8 +117,9 @@ def test_a_dropped_folder_and_a_chosen_zip_appear_by_themselves(page, small_ches
 
 
 def test_every_plane_is_in_radiological_orientation_whatever_the_file(page, server, small_chest, tmp_path):
-    marked = replace(small_chest, hu=small_chest.hu.copy())
-    marked.hu[30:42, 25:35, 14:18] = 3000  # high, in front, on the patient's right
+    hu = small_chest.hu.copy()
+    hu[30:42, 25:35, 14:18] = 3000  # high, in front, on the patient's right
+    marked = replace(small_chest, hu=hu)
     mirror = np.diag([-1, -1, -1, 1])
     volume = write_nifti(tmp_path / "mirrored.nii", marked.hu[::-1, ::-1, ::-1], marked.affine @ mirror)
     opened(page, server.add(volume.read_bytes(), volume.name))

@@ -14,7 +14,7 @@ def add(store, analysis):
     """Ranks a study whose result has these figures."""
     numbers, own = count(1), analysis.result
 
-    def add(name, covid=0.02, percent=0.0, is_urgent=False, lacks=None, waited_s=0, **columns):
+    def add(name, covid=0.02, percent=0.0, is_urgent=False, positions_mm=None, waited_s=0, **columns):
         chances = {"covid19": covid, "other": 0, "normal": 1 - covid}
         result = own.model_copy(
             update={
@@ -22,10 +22,11 @@ def add(store, analysis):
                 "involvement": own.involvement.model_copy(update={"percent": percent, "above_noise": False}),
                 "signs": {key: sign.model_copy(update={"urgent": is_urgent}) for key, sign in own.signs.items()},
                 "effusion": None,
+                "grid": own.grid.model_copy(update={"slice_positions_mm": positions_mm}),
             }
         )
         row = {"id": (number := next(numbers)), "key": name, "search": name, "description": name, "analysis": 1}
-        reading = {"outcome": {"lacks": lacks}, "result": result.model_dump_json(), "clinical": {}, "signs": {}}
+        reading = {"outcome": {}, "result": result.model_dump_json(), "clinical": {}, "signs": {}}
         with store.writing() as db:
             db.execute(
                 studies.insert().values(state=State.READY, received_at=time.time() - waited_s, revision=1, **row)
@@ -43,7 +44,7 @@ def listed(store, limit=50, offset=0, **wanted):
 def test_the_worst_comes_first_and_a_failure_does_not_sink(store, add):
     add("read", is_urgent=True, reviewed_at=time.time())
     add("clear")
-    add("incomplete", lacks="slices are missing")
+    add("incomplete", positions_mm=(0, 5, 10, 30))
     add("mild", 0.95, 5)
     add("severe", 0.95, 60)
     add("failed", state=State.FAILED, problem="It failed.")

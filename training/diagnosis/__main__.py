@@ -1,7 +1,7 @@
-"""Rebuild the bundled diagnosis model, which a new segmentation model calls for: python -m training.diagnosis"""
+"""Rebuild the bundled diagnosis model: python -m training.diagnosis"""
 
 from pulmo import models
-from pulmo.diagnose.opinion import DIAGNOSIS
+from pulmo.diagnose.classifier import DIAGNOSIS
 from training.diagnosis.cohort import cohort
 from training.diagnosis.fit import METHOD, fit
 

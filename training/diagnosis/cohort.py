@@ -11,11 +11,11 @@ from pydantic import TypeAdapter
 
 from harness.paths import DATA, ROOT
 from pulmo import read_scan
-from pulmo.analysis import examine
-from pulmo.diagnose.features import features, recipe
-from pulmo.diagnose.verdict import shows_enough
+from pulmo.datasets.description import examine, features_version
+from pulmo.diagnose.encoder import ENCODER
+from pulmo.diagnose.features import features
 from pulmo.measure.figures import Involvement
-from pulmo.measure.signs import Sign, signs
+from pulmo.measure.signs import Sign
 from pulmo.record import Record
 from pulmo.threads import threaded
 from pulmo.writing import write_file
@@ -34,14 +34,14 @@ class Version(Record):
     features: dict[str, float | None]
     involvement: Involvement
     signs: dict[str, Sign]
-    is_whole: bool
+    shows_enough: bool
 
 
 def cohort() -> list[Version]:
     patients = list(pd.read_csv(DATA / "diagnosis" / "index.csv").itertuples())
     versions, listing = [], TypeAdapter(list[Version])
     for alteration in (CAPTURED, *ALTERATIONS):
-        cache = ROOT / "runs" / "diagnosis" / recipe().replace("/", "-") / f"{alteration}.json"
+        cache = ROOT / "runs" / "diagnosis" / features_version(ENCODER) / f"{alteration}.json"
         if not cache.exists():
             write_file(cache, listing.dump_json(threaded(lambda row, how=alteration: _version(row, how), patients)))
         versions += listing.validate_json(cache.read_bytes())
@@ -55,15 +55,15 @@ def _version(row: tuple, alteration: str) -> Version:
         for path in (DATA / "diagnosis" / row.label / row.patient).iterdir():
             cv2.imwrite(Path(folder, f"{path.stem}.png"), alter(cv2.imread(path, cv2.IMREAD_GRAYSCALE)))
         scan = read_scan(folder)
-    masks, coverage, _, inspection, figures = examine(scan)
-    named = signs(inspection, figures)
+    segmentation, measurements, signs = examine(scan)
+    values = features(scan, segmentation, measurements, signs)
     return Version(
         patient=row.patient,
         label=row.label,
         capture=row.capture,
         alteration=alteration,
-        features={name: None if np.isnan(x) else x for name, x in features(scan, masks, figures, named).items()},
-        involvement=figures.involvement,
-        signs=named,
-        is_whole=shows_enough(scan, masks, coverage),
+        features={name: None if np.isnan(x) else x for name, x in values.items()},
+        involvement=measurements.involvement,
+        signs=signs,
+        shows_enough=segmentation.coverage.sufficient,
     )

@@ -5,8 +5,8 @@ import pandas as pd
 from sklearn.cluster import KMeans
 
 from pulmo.evaluate.overlap import dice
+from pulmo.labels import Lesion
 from pulmo.scan.geometry import bounds
-from pulmo.scan.types import Lesion
 from pulmo.segment.hopfield.cells import WINDOW_PX
 from pulmo.segment.hopfield.lesions import paint, recall_windows
 from pulmo.segment.hopfield.locating import SHAPE_PX, shape_cells

@@ -12,7 +12,7 @@ import torch
 
 from harness.paths import ROOT
 from training.segmentation.dataset import training_slices
-from training.segmentation.export import export
+from training.segmentation.export import export, export_encoder
 from training.segmentation.fit import fit
 from training.segmentation.sampling import Sampler
 
@@ -29,3 +29,4 @@ options.checkpoint.parent.mkdir(parents=True, exist_ok=True)
 slices = training_slices()
 network = fit(slices, options.checkpoint, options.minutes)
 export(network, Sampler(slices, np.random.default_rng(0)), options.out)
+print(f"For classifiers, if `diagnose.encoder.ENCODER` is set to it: {export_encoder(options.out)}")

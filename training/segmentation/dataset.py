@@ -1,6 +1,7 @@
 """The labelled slices, their partial labels, and the split by patient."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import cv2
 import numpy as np
@@ -9,7 +10,10 @@ from numpy.typing import NDArray
 
 from harness.paths import DATA
 from pulmo.scan.greys import approximate_hu
-from pulmo.segment.framing import Box, Channel, lung_box
+from pulmo.segment.framing import Box, lung_box
+from pulmo.segment.network import BUNDLED
+
+Channel = IntEnum("Channel", [name.upper() for name in BUNDLED.channels], start=0)
 
 # Targets are stored one bit a channel, beside a second image that says which bits are known.
 LUNG, LEFT, LESION, DENSE, EFFUSION = (np.uint8(1 << channel) for channel in Channel)

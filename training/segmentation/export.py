@@ -1,5 +1,6 @@
 """The trained network as an 8-bit ONNX model."""
 
+import hashlib
 import tempfile
 from pathlib import Path
 
@@ -56,3 +57,10 @@ def export(network: LungNet, sampler: Sampler, path: Path) -> None:
             reduce_range=True,  # full-range weights saturate on x86 processors without VNNI
         )
     onnx.checker.check_model(path)
+
+
+def export_encoder(network: Path) -> Path:
+    """The first half of an exported network, in a file of its own beside it, for classifiers to name."""
+    path = network.with_name(f"encoder-{hashlib.sha256(network.read_bytes()).hexdigest()[:12]}.onnx")
+    onnx.utils.extract_model(network, path, ["slices"], ["fine", "coarse"])
+    return path

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from pulmo.segment.framing import FRAME, Channel, framed
-from training.segmentation.dataset import EFFUSION, LESION, Slice, disc
+from pulmo.segment.cleanup import external_air
+from pulmo.segment.framing import FRAME, framed
+from training.segmentation.dataset import EFFUSION, LESION, Channel, Slice, disc
 from training.segmentation.network import LungNet
 from training.segmentation.sampling import Sampler
 
@@ -20,7 +21,13 @@ from training.segmentation.sampling import Sampler
 BATCHES = ((14, (160, 160)), (14, (160, 160)), (6, FRAME))
 LEARNING_RATES = (6e-4, 2e-3)  # encoder, the rest
 SELF_LABELLING_AT = (0.08, 0.4)  # shares of the run
-BCE_WEIGHTS = {Channel.LUNG: 2, Channel.LEFT: 0.3, Channel.LESION: 3, Channel.DENSE: 0.3, Channel.EFFUSION: 3}
+BCE_WEIGHTS = {
+    Channel.LUNG: 2,
+    Channel.LEFT: 0.3,
+    Channel.OPACITY: 3,
+    Channel.CONSOLIDATION: 0.3,
+    Channel.PLEURAL_EFFUSION: 3,
+}
 
 
 def fit(slices: list[Slice], checkpoint: Path, minutes: float) -> LungNet:
@@ -82,10 +89,13 @@ def _loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
         return (weight * (found - true) ** 2).sum(axes) / ((weight * (found**2 + true**2)).sum(axes) + slack)
 
     # Dice image by image as well, or small lesions would count for nothing beside large ones.
-    lesion = 0.6 * dice(Channel.LESION, 50) + 0.8 * dice(Channel.LESION, 40, axes=(1, 2)).mean()
-    has_fluid = target[:, Channel.EFFUSION].sum((1, 2)) > 10
-    fluid = 0.25 * dice(Channel.EFFUSION, 100) + 1.2 * (has_fluid * dice(Channel.EFFUSION, 10, axes=(1, 2))).mean()
-    overlap = dice(Channel.LUNG, 50) + lesion + fluid + 0.15 * dice(Channel.DENSE, 100)
+    lesion = 0.6 * dice(Channel.OPACITY, 50) + 0.8 * dice(Channel.OPACITY, 40, axes=(1, 2)).mean()
+    has_fluid = target[:, Channel.PLEURAL_EFFUSION].sum((1, 2)) > 10
+    fluid = (
+        0.25 * dice(Channel.PLEURAL_EFFUSION, 100)
+        + 1.2 * (has_fluid * dice(Channel.PLEURAL_EFFUSION, 10, axes=(1, 2))).mean()
+    )
+    overlap = dice(Channel.LUNG, 50) + lesion + fluid + 0.15 * dice(Channel.CONSOLIDATION, 100)
     return overlap + sum(weight * entropy[channel] for channel, weight in BCE_WEIGHTS.items())
 
 
@@ -98,9 +108,9 @@ def _outline_unlabelled(network: LungNet, slices: list[Slice]) -> None:
             continue
         image = torch.from_numpy(framed(each.hu, (320, 320)))[None, None]
         answer = _logits(network, image)[0].sigmoid().numpy()
-        lung, lesion = (cv2.resize(answer[channel], each.hu.shape[::-1]) for channel in (Channel.LUNG, Channel.LESION))
+        lung, lesion = (cv2.resize(answer[channel], each.hu.shape[::-1]) for channel in (Channel.LUNG, Channel.OPACITY))
         # Early on the network takes the air in front of the chest for lung, and would go on to teach itself so.
-        lung *= np.logical_or.accumulate(cv2.blur(each.hu, (7, 7)) > -350, axis=0)
+        lung *= ~external_air(cv2.blur(each.hu, (7, 7)) > -350)
         each.label_lung((lung > 0.5) | each.has(LESION), certain=(np.abs(lung - 0.5) > 0.35) | each.has(LESION))
         if each.source == "emphysema":  # a few of these chests do have an opacity
             opacity = cv2.dilate(cv2.erode((lesion > 0.7).view(np.uint8), disc(3)), disc(8)) > 0

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pulmo.segment.framing import Channel
+from training.segmentation.dataset import Channel
 
 ENCODER = "timm/resnet18.a1_in1k"
 
@@ -74,7 +74,7 @@ class LungNet(nn.Module):
         self.decoder = nn.ModuleList([Up(256, 128, 96), Up(96, 64, 64), Up(64, 64, 32)])
         self.head = nn.Conv2d(32, len(Channel), 1)
         with torch.no_grad():
-            self.head.bias[[Channel.LESION, Channel.EFFUSION]] = torch.tensor([-3.0, -5.0])
+            self.head.bias[[Channel.OPACITY, Channel.PLEURAL_EFFUSION]] = torch.tensor([-3.0, -5.0])
 
     def forward(self, x: Tensor) -> Tensor:
         return self.decode(self.encoder(x))

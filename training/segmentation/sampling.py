@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from pulmo.segment.framing import FRAME, WINDOW_HU, Channel, network_input
+from pulmo.segment.framing import FRAME, WINDOW_HU, network_input
 from training.segmentation import synthetic
-from training.segmentation.dataset import EFFUSION, LEFT, LESION, LUNG, Slice
+from training.segmentation.dataset import EFFUSION, LEFT, LESION, LUNG, Channel, Slice
 
 SOURCE_SHARES = {"coronacases": 0.34, "radiopaedia": 0.28, "sirm": 0.17, "finding-lungs": 0.12, "emphysema": 0.09}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pulmo.batch.output import PAGE, STUDIES, TABLE
 from pulmo.batch.rows import Row
-from pulmo.diagnose.opinion import COVID
+from pulmo.diagnose.likelihoods import COVID
 from pulmo.report.pages import render
 from pulmo.report.wording import class_name
 from pulmo.tables.writing import as_csv

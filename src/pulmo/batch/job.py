@@ -21,7 +21,7 @@ from pulmo.batch.output import FORMAT, Output, digest, remove_staging
 from pulmo.batch.rows import Row, failed_row, result_row
 from pulmo.batch.survey import require_mounted
 from pulmo.clinical.patients import Patient
-from pulmo.diagnose.opinion import full_prior
+from pulmo.diagnose.likelihoods import full_prior
 from pulmo.engines import make_engine
 from pulmo.errors import InputError, refusing_damage
 from pulmo.report.files import save
@@ -58,12 +58,12 @@ class Job(NamedTuple):
     patient: Patient | None
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     row: Row
     was_done_before: bool
 
 
-def run_job(job: Job) -> Outcome:
+def run_job(job: Job) -> JobResult:
     """A fault of the study is its row. A fault of the machine, such as a full disk, is raised as `OSError`."""
     study, output = job.study, job.output
     output.require_visible()
@@ -71,10 +71,10 @@ def run_job(job: Job) -> Outcome:
     output.reinstate(study.id)
     receipt = output.read_state(study.id)
     recipe, stamp = digest(job.recipe, _clinical_recipe(job.patient)), digest([part.stamp for part in study.parts])
-    earlier = _vouched_result(output.of(study.id), receipt) if receipt.get("recipe") == recipe else None
+    earlier = _result_of_receipt(output.of(study.id), receipt) if receipt.get("recipe") == recipe else None
     if (receipt.get("recipe"), receipt.get("stamp")) == (recipe, stamp) and (earlier or "refusal" in receipt):
         remove_staging(output.of(study.id))
-        return Outcome(result_row(earlier) if earlier else failed_row(receipt["refusal"]), True)
+        return JobResult(result_row(earlier) if earlier else failed_row(receipt["refusal"]), True)
 
     path, fresh = job.root / study.parts[0].place, {"recipe": recipe, "stamp": stamp}
     try:
@@ -84,7 +84,7 @@ def run_job(job: Job) -> Outcome:
                 fresh["content"] = digest([(file.name, _checksum(file)) for file in files])
             if earlier and receipt.get("content") == fresh["content"]:  # touched, copied or restored, but the same
                 output.write_state(study.id, receipt | fresh)
-                return Outcome(result_row(earlier), True)
+                return JobResult(result_row(earlier), True)
             _require_same_models(job)
             scan = read_files(files, path)
         patient_id = job.patient.patient_id if job.patient else None
@@ -95,12 +95,12 @@ def run_job(job: Job) -> Outcome:
         reason = f"{file}{refusal.cause}. {refusal.remedy}."
         if refusal.__cause__ is None:  # what a library failed to read may be a passing fault of the disk
             output.write_state(study.id, fresh | {"refusal": reason})
-        return Outcome(failed_row(reason), False)
+        return JobResult(failed_row(reason), False)
 
     output.write_state(study.id, fresh | {"result": _fingerprint(analysis.result)})
     remove_staging(output.of(study.id))
     save(analysis, output.of(study.id))
-    return Outcome(result_row(analysis.result), False)
+    return JobResult(result_row(analysis.result), False)
 
 
 def _files(job: Job, archives: ExitStack) -> list[File]:
@@ -130,7 +130,7 @@ def _fingerprint(result: Result) -> str:
     return digest(result.model_dump(mode="json", exclude={"files"}))
 
 
-def _vouched_result(folder: Path, receipt: Mapping[str, Any]) -> Result | None:
+def _result_of_receipt(folder: Path, receipt: Mapping[str, Any]) -> Result | None:
     with suppress(InputError):
         result = load_result(folder)
         if _fingerprint(result) == receipt.get("result") and all((folder / name).is_file() for name in result.files):

@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from pulmo.ranking import urgency
+from pulmo.ranking import Band, urgency
 from pulmo.result import Result
-
-_URGENT, _FAILED, _ROUTINE = range(3)
 
 
 class Row(NamedTuple):
-    order: tuple[int, float]  # urgent, failed or routine; then how long it may wait
+    order: tuple[Band, float]  # then how long it may wait
     reason: str  # for its rank, or for its failure
     is_analysed: bool = False
     study: str = ""
@@ -39,15 +37,15 @@ class Row(NamedTuple):
 
 
 def failed_row(reason: str) -> Row:
-    return Row((_FAILED, 0), reason)
+    return Row((Band.ATTENTION, 0), reason)
 
 
 def result_row(result: Result) -> Row:
     diagnosis, involvement, clinical = result.diagnosis, result.involvement, result.clinical
     outlook = clinical.outlook if clinical else None
-    need = urgency(result, "the lungs are cut off" if result.coverage.cut_off else None)
+    need = urgency(result)
     return Row(
-        (_URGENT if need.is_urgent else _ROUTINE, need.wait_s),
+        (need.band, need.wait_s),
         need.reason,
         is_analysed=True,
         patient_id=result.patient_id,

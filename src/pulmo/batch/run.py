@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pulmo.batch.archive import Study, find_studies
 from pulmo.batch.cohort import Cohort
-from pulmo.batch.job import Job, Method, Outcome, run_job
+from pulmo.batch.job import Job, JobResult, Method, run_job
 from pulmo.batch.joining import Join, Match
 from pulmo.batch.output import RETIRED, TABLE, Output
 from pulmo.batch.rows import Row, failed_row
@@ -59,7 +59,7 @@ def run_batch(
         def match(study: Study) -> Match:
             return join.match(study) if join else Match()
 
-        def submit(study: Study) -> Future[Outcome]:
+        def submit(study: Study) -> Future[JobResult]:
             return executor.submit(run_job, Job(root, study, output, method, recipe, match(study).patient))
 
         tally, rows = _Tally(len(studies)), {}
@@ -81,13 +81,13 @@ def run_batch(
 
 
 def _outcomes(
-    studies: list[Study], submit: Callable[[Study], Future[Outcome]], executor: Executor
-) -> Iterator[tuple[Study, Outcome]]:
+    studies: list[Study], submit: Callable[[Study], Future[JobResult]], executor: Executor
+) -> Iterator[tuple[Study, JobResult]]:
     """A study whose process died gets a second try at the end, with the machine's memory to itself."""
     crashed = []
     for study in studies:
         if refusal := study.parts[0].refusal:
-            yield study, Outcome(failed_row(refusal), False)
+            yield study, JobResult(failed_row(refusal), False)
     readable = (study for study in studies if not study.parts[0].refusal)
     for study, future in _as_finished(readable, submit, lambda: _JOBS_A_WORKER * executor.capacity):
         if isinstance(loss := future.exception(), JobLost | MemoryError) and not isinstance(loss, JobTooSlow):
@@ -99,9 +99,9 @@ def _outcomes(
 
 
 def _as_finished(
-    studies: Iterable[Study], submit: Callable[[Study], Future[Outcome]], most: Callable[[], int]
-) -> Iterator[tuple[Study, Future[Outcome]]]:
-    finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
+    studies: Iterable[Study], submit: Callable[[Study], Future[JobResult]], most: Callable[[], int]
+) -> Iterator[tuple[Study, Future[JobResult]]]:
+    finished: SimpleQueue[Future[JobResult]] = SimpleQueue()
     running = {}
     for study in studies:
         running[future := submit(study)] = study
@@ -112,7 +112,7 @@ def _as_finished(
         yield running.pop(future := finished.get()), future
 
 
-def _outcome(future: Future[Outcome]) -> Outcome:
+def _outcome(future: Future[JobResult]) -> JobResult:
     try:
         return future.result()
     except JobLost as loss:
@@ -123,7 +123,7 @@ def _outcome(future: Future[Outcome]) -> Outcome:
         if isinstance(error, OSError) and error.errno in _FAULTS_OF_THE_MACHINE:
             raise
         reason = f"Pulmo failed on it ({error!r:.200}). Please report this."
-    return Outcome(failed_row(reason), False)
+    return JobResult(failed_row(reason), False)
 
 
 def _named(row: Row, study: Study, clinical_note: str) -> Row:
@@ -144,7 +144,7 @@ class _Tally:
         self.total, self.done, self.done_before, self.failed = total, 0, 0, 0
         self._started = time.monotonic()
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: JobResult) -> None:
         self.done += 1
         self.done_before += outcome.was_done_before
         self.failed += not outcome.row.is_analysed

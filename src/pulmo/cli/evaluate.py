@@ -73,10 +73,10 @@ def _score_model(
             raise InputError(file, "it was trained on a patient table, not on scans", "Give it such a table")
         data = table_dataset_for(model, source, outcome, ct)
     else:
-        from pulmo.diagnose.opinion import load_classifier
+        from pulmo.diagnose.classifier import load_classifier
 
         model = load_classifier(file)
-        data = read_scans(source, out, cache, outcome, each_file, show, partial(scoring.model_classes, model))
+        data = read_scans(source, out, cache, outcome, each_file, show, partial(scoring.model_classes, model), model)
     show("Scoring")
     return scoring.score_model(data, model)
 

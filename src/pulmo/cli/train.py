@@ -14,6 +14,7 @@ from pulmo.errors import InputError
 
 if TYPE_CHECKING:
     from pulmo.datasets.dataset import Dataset
+    from pulmo.learn.model import Model
 
 CACHE = "cache"
 LOG_EVERY_S = 5
@@ -111,6 +112,7 @@ def read_scans(
     each_file: bool,
     show: Callable[[str], object],
     check: Callable[[Path, list[str]], object],
+    model: "Model | None" = None,
 ) -> "Dataset":
     """`check` sees the cases' classes before any time is spent on the scans."""
     from pulmo.datasets.cases import find_cases
@@ -121,4 +123,4 @@ def read_scans(
     require_writable(cache)
     listing = find_cases(source, label_column=label_column, each_file=each_file, avoid=[out, cache])
     check(source, [case.label for case in listing.cases])
-    return scan_dataset(source, listing, cache, show)
+    return scan_dataset(source, listing, cache, show, model)

@@ -10,8 +10,9 @@ import numpy as np
 
 from pulmo.clinical.columns import Column, ColumnReader
 from pulmo.clinical.headers import Meaning, meaning
-from pulmo.clinical.quantities import CODED, QUANTITIES, SIGNS, TEXTS, WHITE_CELLS
+from pulmo.clinical.quantities import CODED, QUANTITIES, TEXTS, WHITE_CELLS
 from pulmo.errors import InputError
+from pulmo.signs import SIGNS
 from pulmo.tables import cells
 from pulmo.tables.cells import Values
 from pulmo.tables.grid import Grid, read_grid

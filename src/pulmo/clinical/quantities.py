@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pulmo.signs import SIGNS
 from pulmo.tables.cells import YES_NO, Values, codes
 
 Conversion = float | Callable[[Values], Values]
@@ -129,28 +130,6 @@ QUANTITIES = {
         (0, 12), (0, 12), ("copies/mL",)),
 }
 
-SIGNS = {
-    "ground_glass": "ggo|ground glass opacity|ground glass opacities",
-    "consolidation": "",
-    "pleural_effusion": "effusion",
-    "bilateral": "",
-    "peripheral": "",
-    "multifocal": "",
-    "crazy_paving": "",
-    "septal_thickening": "interlobular septal thickening",
-    "fibrous_stripes": "fibrous stripe",
-    "honeycombing": "",
-    "air_bronchogram": "air bronchograms",
-    "vessel_thickening": "vascular thickening",
-    "cavity": "cavities|cavitation",
-    "nodule_or_mass": "nodule|nodules|lung nodule|lung mass",
-    "emphysema": "",
-    "pneumothorax": "",
-    "lymph_nodes": "lymphadenopathy|enlarged lymph nodes|large lymph nodes",
-    "embolism": "pulmonary embolism",
-    "oedema": "edema|pulmonary oedema|pulmonary edema",
-    "asthma": "",
-}
 # fmt: on
 
 _SEXES = codes(
@@ -171,7 +150,7 @@ CODED = {
         YES_NO | _SWABS,
     ),
     "on_oxygen": ("oxygen therapy|supplemental oxygen|on o2|oxygen support", YES_NO | codes("oxygen", "air|room air")),
-    **{sign: (synonyms, YES_NO) for sign, synonyms in SIGNS.items()},
+    **{key: (sign.synonyms, YES_NO) for key, sign in SIGNS.items()},
 }
 
 # Columns kept as text. Where a table has several, the earliest synonym wins.

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +29,7 @@ def ct_features(folder: Path, ids: Sequence[str]) -> dict[str, np.ndarray]:
         with refusing_damage(file, "a result of `pulmo analyze`"):
             result = json.loads(file.read_bytes())
             patient = result["patient_id"]
-            values = np.array(
-                [reduce(dict.__getitem__, path.split("."), result) for path in MEASUREMENTS.values()], float
-            )
+            values = np.array([reduce(_part, path.split("."), result) for path in MEASUREMENTS.values()], float)
         if patient in files:
             remedy = "Keep only each patient's scan from before treatment in that folder"
             raise InputError(folder, f"{files[patient]} and {file} are both of patient '{patient}'", remedy)
@@ -41,3 +40,8 @@ def ct_features(folder: Path, ids: Sequence[str]) -> dict[str, np.ndarray]:
         raise InputError(folder, "it holds no result.json whose patient id is in the table", remedy)
     table = np.array([rows.get(patient, np.full(len(MEASUREMENTS), np.nan)) for patient in ids])
     return dict(zip(MEASUREMENTS, table.T, strict=True))
+
+
+def _part(figures: dict[str, Any] | None, key: str) -> Any:
+    """None within what an engine doesn't measure."""
+    return None if figures is None else figures[key]

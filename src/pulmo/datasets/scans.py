@@ -7,18 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-import pulmo
-from pulmo.analysis import describe_study
 from pulmo.datasets.cases import Case, Listing
 from pulmo.datasets.dataset import Columns, Dataset, Remark
+from pulmo.datasets.description import examine, features_version, shortcuts
 from pulmo.datasets.duplicates import SKETCH_PX, group_cases, linked, sharing, sketch, telling_id
-from pulmo.diagnose.features import recipe
+from pulmo.diagnose.classifier import encoder_of, require_features
+from pulmo.diagnose.encoder import ENCODER
+from pulmo.diagnose.features import features, recipe
 from pulmo.errors import InputError, refusing_damage
+from pulmo.learn.model import Model
 from pulmo.learn.pipelines import as_table
 from pulmo.scan.files import listed
 from pulmo.scan.reading import read_scan
@@ -31,7 +32,6 @@ CASES_AT_ONCE = 2  # each spreads its slices over all cores; a second fills the 
 class Described(BaseModel):
     """One case, as the cache keeps it."""
 
-    version: Literal[1] = 1
     features: Mapping[str, float | None]
     shortcuts: Mapping[str, Mapping[str, float | None]]
     patient: str | None  # a hash of the scan's own patient id
@@ -41,13 +41,15 @@ class Described(BaseModel):
         return np.frombuffer(base64.b64decode(self.sketch), np.uint8).reshape(-1, SKETCH_PX, SKETCH_PX)
 
 
-def scan_dataset(source: Path, listing: Listing, cache: Path, progress: Callable[[str], object] = str) -> Dataset:
-    """A case that can't be read or holds no chest is listed in `left_out`."""
-    started, kind = time.perf_counter(), recipe()
+def scan_dataset(
+    source: Path, listing: Listing, cache: Path, progress: Callable[[str], object] = str, model: Model | None = None
+) -> Dataset:
+    """For a new model, or to score this one. A case that can't be read or holds no chest is listed in `left_out`."""
+    started, encoder = time.perf_counter(), encoder_of(model) if model else ENCODER
     cases, described, left_out = [], [], list(listing.left_out)
     pool = ThreadPoolExecutor(min(CASES_AT_ONCE, thread_count()))
     try:
-        answers = pool.map(lambda case: _attempt(case, kind, cache), listing.cases)
+        answers = pool.map(lambda case: _attempt(case, encoder, cache), listing.cases)
         for number, (case, answer) in enumerate(zip(listing.cases, answers, strict=True), 1):
             progress(f"Described {number} of {len(listing.cases)} cases")
             if isinstance(answer, Remark):
@@ -60,6 +62,8 @@ def scan_dataset(source: Path, listing: Listing, cache: Path, progress: Callable
     if not cases:
         cause = f"none of its {len(listing.cases)} cases could be used ({left_out[-1].name}: {left_out[-1].text})"
         raise InputError(source, cause, "Give each case as `pulmo analyze` reads it")
+    if model:
+        require_features(model, described[0].features)
 
     patients, duplicates = group_cases(
         cases, [each.sketches() for each in described], [each.patient for each in described]
@@ -67,7 +71,7 @@ def scan_dataset(source: Path, listing: Listing, cache: Path, progress: Callable
     checks = dict.fromkeys(name for each in described for name in each.shortcuts)
     return Dataset(
         source=source.resolve().name,
-        kind=kind,
+        kind=recipe(encoder),
         names=[case.name for case in cases],
         labels=np.array([case.label for case in cases]),
         patients=patients,
@@ -81,12 +85,12 @@ def scan_dataset(source: Path, listing: Listing, cache: Path, progress: Callable
     )
 
 
-def _attempt(case: Case, kind: str, cache: Path) -> Described | Remark:
+def _attempt(case: Case, encoder: str, cache: Path) -> Described | Remark:
     try:
-        entry = cache / f"{_content_key(case.path, kind)}.json"
+        entry = cache / f"{_content_key(case.path, encoder)}.json"
         if cached := _cached(entry):
             return cached
-        described = _describe(case.path)
+        described = _describe(case.path, encoder)
     except InputError as error:
         inner = "" if error.source == str(case.path) else f"{Path(error.source).name}: "
         return Remark(name=case.name, text=f"{inner}{error.cause}. {error.remedy}.".encode(errors="replace").decode())
@@ -96,13 +100,13 @@ def _attempt(case: Case, kind: str, cache: Path) -> Described | Remark:
     return described
 
 
-def _describe(path: Path) -> Described:
+def _describe(path: Path, encoder: str) -> Described:
     scan = read_scan(path)
-    description = describe_study(scan)
+    segmentation, measurements, signs = examine(scan)
     patient_id = telling_id(scan.source.patient_id)
     return Described(
-        features=description.features,
-        shortcuts=description.shortcuts,
+        features=features(scan, segmentation, measurements, signs, encoder=encoder, with_grain=True),
+        shortcuts=shortcuts(scan, segmentation),
         patient=patient_id and hashlib.sha256(patient_id.encode(errors="replace")).hexdigest()[:16],
         sketch=base64.b64encode(sketch(scan).tobytes()).decode(),
     )
@@ -115,10 +119,11 @@ def _cached(entry: Path) -> Described | None:
         return None
 
 
-def _content_key(path: Path, kind: str) -> str:
-    digest = hashlib.sha256(f"{pulmo.__version__} {kind}".encode())
+def _content_key(path: Path, encoder: str) -> str:
+    digest = hashlib.sha256(features_version(encoder).encode())
     with listed(path) as files, refusing_damage(path, "readable"):
         for file in files:
+            digest.update(ascii(file.suffix.lower()).encode())  # which chooses the reader
             with file.open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
             if file.name.lower().endswith(".nhdr"):  # whose voxels lie in a file that it names

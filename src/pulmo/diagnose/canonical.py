@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from pulmo.scan.geometry import bounds
 from pulmo.scan.greys import TISSUE_HU
-from pulmo.scan.types import Masks, Scan
-from pulmo.segment.framing import WINDOW_HU
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
 from pulmo.threads import threaded
 
+WINDOW_HU = (-1100, 250)  # the encoder's, whatever the segmentation network's may be
 SLICES = 14
 SHAPE = (160, 208)
 _LEAST_AREA = 0.2  # of the largest slice's lung; a tip or base blown up to this size looks like nothing else
@@ -28,21 +29,21 @@ class Canonical(NamedTuple):
     inner: NDArray[np.bool_]  # the lung without its rim
 
 
-def canonical(scan: Scan, masks: Masks) -> Canonical:
+def canonical(scan: Scan, segmentation: Segmentation) -> Canonical:
     def plane(index: int) -> tuple[NDArray, ...]:
-        lungs, lesions = masks.lungs[index], masks.lesions[index]
+        lungs, lesions = segmentation.lungs[index], segmentation.lesions[index]
         box = bounds(lungs | lesions)
         hu = np.where(lungs[box] > 0, scan.axial[index][box].clip(WINDOW_HU[0], TISSUE_HU), TISSUE_HU)
         hu = cv2.GaussianBlur(_fitted(hu.astype(np.float32), cv2.INTER_AREA, TISSUE_HU), (0, 0), _BLUR_PX)
         lungs, lesions = (_fitted(mask[box], cv2.INTER_NEAREST_EXACT, 0) for mask in (lungs, lesions))
         return hu, lungs, lesions, cv2.erode(lungs, np.ones((_RIM_PX, _RIM_PX), np.uint8)) > 0
 
-    return Canonical(*map(np.stack, zip(*threaded(plane, chosen_slices(masks.lungs)), strict=True)))
+    return Canonical(*map(np.stack, zip(*threaded(plane, chosen_slices(segmentation)), strict=True)))
 
 
-def chosen_slices(lungs: NDArray[np.uint8]) -> list[int]:
+def chosen_slices(segmentation: Segmentation) -> list[int]:
     """Evenly spread over the slices that show enough lung."""
-    areas = np.array([cv2.countNonZero(plane) for plane in lungs])
+    areas = segmentation.lung_px.sum(axis=1)
     usable = np.flatnonzero(areas >= _LEAST_AREA * areas.max())
     count = min(SLICES, len(usable))
     return usable[((np.arange(count) + 0.5) * len(usable) / count).astype(int)].tolist()

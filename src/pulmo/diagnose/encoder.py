@@ -1,37 +1,45 @@
-"""Pooled features of the segmentation network's encoder, which was trained to ignore window, kernel and noise."""
+"""Pooled features of an encoder: the first half of a segmentation network, which ignores window, kernel and noise.
+
+A classifier is valid only with the encoder that it was fitted to, so an encoder that was ever released stays bundled.
+"""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pulmo import models
-from pulmo.diagnose.canonical import Canonical
-from pulmo.segment.cnn import MODEL
+from pulmo.diagnose.canonical import WINDOW_HU, Canonical
 from pulmo.segment.framing import network_input
 from pulmo.threads import threaded
 
+ENCODER = "6299e47a1656"  # for new classifiers
 _TRACE = 0.003  # the weight of clear lung beside opacity, so that a clear chest is described by its lung
 
 
-def encoder_features(slices: Canonical) -> dict[str, float]:
-    """Named "what is described: channel"."""
-    fine, coarse = encode(slices.hu)
+def bundled_encoders() -> list[str]:
+    return sorted(file.stem.removeprefix("encoder-") for file in models.FOLDER.glob("encoder-*.onnx"))
+
+
+def encoder_features(slices: Canonical, encoder: str) -> dict[str, float]:
+    """Each id is "family: channel"."""
+    fine, coarse = encode(slices.hu, encoder)
     lung = slices.lungs > 0
     opacity = lung * ((slices.lesions > 0) + np.float32(_TRACE))
     peaks = np.sort((coarse * (_shrunk(lung, coarse)[:, None] > 0.3)).max(axis=(2, 3)), axis=0)
     pooled = {
-        "texture of the lung": weighted_mean(fine, lung),
-        "texture of the opacities": weighted_mean(fine, opacity),
-        "shape of the opacities": weighted_mean(coarse, opacity),
-        "most striking places": peaks[-max(1, len(peaks) // 4) :].mean(axis=0),
+        "texture_of_the_lung": weighted_mean(fine, lung),
+        "texture_of_the_opacities": weighted_mean(fine, opacity),
+        "shape_of_the_opacities": weighted_mean(coarse, opacity),
+        "peak_response": peaks[-max(1, len(peaks) // 4) :].mean(axis=0),
     }
     return {f"{name}: {at}": value for name, values in pooled.items() for at, value in enumerate(values.tolist())}
 
 
-def encode(planes: NDArray) -> tuple[NDArray, NDArray]:
+def encode(planes: NDArray, encoder: str) -> tuple[NDArray, NDArray]:
     """The encoder's last two stages, as (slice, channel, row, column)."""
-    session = models.onnx_session(MODEL)
-    answers = threaded(lambda hu: session.run(["fine", "coarse"], {"slices": network_input(hu)[None, None]}), planes)
+    session = models.onnx_session(f"encoder-{encoder}.onnx")
+    images = network_input(planes, WINDOW_HU)[:, None, None]
+    answers = threaded(lambda image: session.run(["fine", "coarse"], {"slices": image}), images)
     fine, coarse = map(np.concatenate, zip(*answers, strict=True))
     return fine, coarse
 

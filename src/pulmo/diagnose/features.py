@@ -1,60 +1,45 @@
-"""One patient as the numbers that a classifier reads."""
+"""One patient as the numbers that a classifier reads. Users' models name them by id, so an id never changes."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from pulmo import models
-from pulmo.diagnose.canonical import canonical, chosen_slices
-from pulmo.diagnose.encoder import encoder_features
+from pulmo.diagnose.canonical import canonical
+from pulmo.diagnose.encoder import ENCODER, encoder_features
 from pulmo.diagnose.grain import grain_features
-from pulmo.diagnose.patterns import load_features, pattern_features
+from pulmo.diagnose.patterns import extent_features, pattern_features
 from pulmo.measure.figures import Measurements
 from pulmo.measure.signs import Sign
-from pulmo.scan.types import Masks, Scan
-from pulmo.segment.cnn import MODEL
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
+from pulmo.signs import SIGNS
 
-_SIGNS = (
-    *("crazy_paving", "septal_thickening", "fibrous_stripes", "honeycombing", "air_bronchogram"),
-    *("vessel_thickening", "cavity", "nodule_or_mass", "emphysema", "pneumothorax"),
-)
 _STATUSES = {"present": 1.0, "not detected": 0.0, "not assessed": np.nan}
+_WORDS = {"peak_response": "most abnormal areas"} | {key: sign.name.lower() for key, sign in SIGNS.items()}
 
 
-class Description(NamedTuple):
-    features: dict[str, float]
-    shortcuts: dict[str, dict[str, float]]  # what must not predict a class, by kind
+def recipe(encoder: str = ENCODER) -> str:
+    """The kind of a model that reads these features."""
+    return f"ct/2/{encoder}"
 
 
-def recipe() -> str:
-    """Names the features and the weights behind them. A model is valid only for the recipe that it was fitted to."""
-    return f"ct/1/{models.version(MODEL)}"
+def feature_words(feature: str) -> str:
+    """What a report calls a feature, or its whole family."""
+    family = feature.partition(":")[0]
+    return _WORDS.get(family, family.replace("_", " "))
 
 
 def features(
-    scan: Scan, masks: Masks, figures: Measurements, signs: Mapping[str, Sign], *, with_grain: bool = False
+    scan: Scan,
+    segmentation: Segmentation,
+    measurements: Measurements,
+    signs: Mapping[str, Sign],
+    *,
+    encoder: str = ENCODER,
+    with_grain: bool = False,
 ) -> dict[str, float]:
-    slices = canonical(scan, masks)
-    found = {signs[key].name.lower(): _STATUSES[signs[key].status] for key in _SIGNS}
-    grain = grain_features(slices) if with_grain else {}
-    return load_features(figures) | pattern_features(slices) | found | encoder_features(slices) | grain
-
-
-def shortcuts(scan: Scan, masks: Masks) -> dict[str, dict[str, float]]:
-    sizes = [(picture.rows, picture.columns) for picture in scan.pictures] or [scan.axial.shape[1:]] * len(scan.axial)
-    rows, columns = np.mean(sizes, axis=0)
-    surroundings = []
-    for index in chosen_slices(masks.lungs):
-        picture = np.s_[index, : sizes[index][0], : sizes[index][1]]
-        hu = scan.axial[picture].astype(np.float32)
-        outside = cv2.dilate(masks.lungs[picture] | masks.lesions[picture], np.ones((9, 9), np.uint8)) == 0
-        outside[0, 0] = True
-        grain = np.abs(hu - cv2.blur(hu, (3, 3)))[outside]
-        surroundings.append([*np.percentile(hu[outside], (1, 10, 50, 90, 99)), *np.percentile(grain, (25, 50, 90))])
-    return {
-        "image size": {"rows": rows, "columns": columns, "aspect": columns / rows},
-        "slice count": {"slices": len(sizes)},
-        "pixels outside the lungs": {f"outside {at}": value for at, value in enumerate(np.mean(surroundings, axis=0))},
-    }
+    slices = canonical(scan, segmentation)
+    detected = (key for key, sign in SIGNS.items() if sign.evidence.basis and not sign.from_masks)
+    found = {key: _STATUSES[signs[key].status] for key in detected}
+    grain = grain_features(slices, encoder) if with_grain else {}
+    return extent_features(measurements) | pattern_features(slices) | found | encoder_features(slices, encoder) | grain

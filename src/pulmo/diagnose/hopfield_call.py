@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from pulmo.segment.hopfield.engine import Detection
 from pulmo.segment.hopfield.model import Model, Pattern
 
-_FEW = 0.002  # a share of the windows that says next to nothing
+_FEW = 0.002  # added to a share of the windows, so that none gives no logarithm of zero
 _MARKED = 0.02  # a slice with this share of lesion windows counts as diseased
 _UNDECIDED = 0.02  # a share of the windows that votes for neither diagnosis
 
 
 def call(detection: Detection) -> dict[str, float]:
-    """Probabilities of `covid19`, `other` and `normal`, under an equal prior. Ask after `plausibility.assess`."""
-    return call_from(detection.recalls[detection.masks.lungs.any(axis=(1, 2))], detection.model)
+    """Probabilities of `covid19`, `other` and `normal`, under an equal prior."""
+    return call_from(detection.recalls[detection.lung_px.any(axis=1)], detection.model)
 
 
 def call_from(recalls: NDArray, model: Model) -> dict[str, float]:

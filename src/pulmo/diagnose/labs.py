@@ -1,7 +1,7 @@
 """Weighs CT, swab and blood count together: each multiplies the odds of COVID-19 by its likelihood ratio."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Literal
 
 from pulmo import models
@@ -10,16 +10,18 @@ from pulmo.clinical.estimates import bundled
 from pulmo.clinical.outlook import Outlook, outlook
 from pulmo.clinical.patients import Patient, Patients
 from pulmo.clinical.quantities import QUANTITIES
+from pulmo.diagnose.likelihoods import COVID, Likelihoods
 from pulmo.record import Record, Rounded
 
-COVID = "covid19"
 LIKELY, UNLIKELY = 0.7, 0.1
 # The CT model knows pneumonia, and many are infected without it: 14.4% of suspected patients with a negative CT were
 # (PMC7808356). So no CT divides the odds of infection by more than those odds, about 1 to 6.
 MIN_CT_RATIO = 0.144 / (1 - 0.144)
+MAX_CT_RATIO = 2000  # which takes an equal prior to the surest that is ever stated
 _SUREST = 0.999
 
 Source = Literal["ct", "pcr", "blood_count"]
+_Test = tuple[Source, str, float | None]  # its finding and likelihood ratio, or the reason why it has none
 Conclusion = Literal["confirmed", "infection_without_pneumonia", "likely", "possible", "unlikely"]
 
 _SUMMARIES: dict[Conclusion, str] = {
@@ -46,46 +48,50 @@ class Value(Record):
 
 
 class Clinical(Record):
-    """`result.json`'s `clinical`."""
+    """`result.json`'s `clinical`. A model without a COVID-19 class gives no prior, so nothing is weighed."""
 
-    prior: Rounded
+    prior: Rounded | None
     evidence: tuple[Evidence, ...]
     not_used: dict[Source, str]  # why a source has no evidence
-    probability: Rounded  # of infection, with or without pneumonia
+    probability: Rounded | None  # of infection, with or without pneumonia
     conclusion: Conclusion
     summary: str
     next_step: str
-    outlook: Outlook | None  # only where COVID-19 is confirmed or likely
+    outlook: Outlook | None  # unless the evidence leaves COVID-19 merely possible, or unlikely
     values: dict[str, Value]  # as they were understood
     models: dict[str, str]
 
 
-def weigh(patient: Patient, ct: Mapping[str, float] | None, prior: Mapping[str, float], ct_is_clear: bool) -> Clinical:
-    """`ct` holds the CT's probabilities under `prior`, or is None where the CT gave none."""
-    row, evidence, not_used = patient.table, [], {}
-    start = probability = _within_doubt(prior[COVID] / sum(prior.values()))
-    for source, finding, ratio in _findings(row, ct, start):
-        if ratio is None:
-            not_used[source] = finding
-            continue
-        after = ratio * probability / (ratio * probability + 1 - probability)
-        evidence.append(
-            Evidence(source=source, finding=finding, likelihood_ratio=ratio, before=probability, after=after)
-        )
-        probability = after
+def weigh(patient: Patient, ct: Likelihoods, prior: Mapping[str, float], ct_is_clear: bool) -> Clinical:
+    row, evidence = patient.table, []
+    not_used: dict[Source, str] = {}
+    start = probability = prior.get(COVID)
+    chances = ct.probabilities(prior)
+    if probability is None:
+        not_used["ct"] = "the model has no class for COVID-19"
+    else:
+        for source, finding, ratio in (_ct(chances[COVID], ct.ratio(COVID, prior)), _swab(row), _blood_count(row)):
+            if ratio is None:
+                not_used[source] = finding
+                continue
+            before, probability = probability, ratio * probability / (ratio * probability + 1 - probability)
+            evidence.append(
+                Evidence(source=source, finding=finding, likelihood_ratio=ratio, before=before, after=probability)
+            )
 
     pcr = None if math.isnan(row["pcr"][0]) else bool(row["pcr"][0])
-    ct_suggests = ct is not None and ct.get(COVID) == max(ct.values()) and not ct_is_clear
+    ct_suggests = chances.get(COVID) == max(chances.values()) and not ct_is_clear
     conclusion = _conclusion(probability, pcr, ct_suggests, ct_is_clear)
+    has_outlook = probability is None or conclusion not in ("possible", "unlikely")
     return Clinical(
         prior=start,
         evidence=tuple(evidence),
         not_used=not_used,
-        probability=min(probability, _SUREST),
+        probability=probability and min(probability, _SUREST),
         conclusion=conclusion,
         summary=_SUMMARIES[conclusion],
         next_step=_next_step(conclusion, pcr, ct_suggests, ct_is_clear, row["days_since_onset"][0]),
-        outlook=None if conclusion in ("possible", "unlikely") else outlook(row, has_pneumonia=not ct_is_clear),
+        outlook=outlook(row, has_pneumonia=not ct_is_clear) if has_outlook else None,
         values={
             name: Value(label=quantity.label, value=row[name][0], unit=quantity.unit)
             for name, quantity in QUANTITIES.items()
@@ -97,42 +103,35 @@ def weigh(patient: Patient, ct: Mapping[str, float] | None, prior: Mapping[str, 
     )
 
 
-def _within_doubt(probability: float) -> float:
-    return min(max(probability, 1 - _SUREST), _SUREST)
+def _ct(probability: float, ratio: float) -> _Test:
+    limited = "; limited, since infection may leave no trace on CT" if ratio < MIN_CT_RATIO else ""
+    finding = f"COVID-19 pattern {min(max(probability, 0.01), 0.99):.0%}{limited}"
+    return "ct", finding, min(max(ratio, MIN_CT_RATIO), MAX_CT_RATIO)
 
 
-def _findings(
-    row: Patients, ct: Mapping[str, float] | None, prior: float
-) -> Iterator[tuple[Source, str, float | None]]:
-    """Each source's finding and likelihood ratio, or the reason why it has none."""
-    if ct and COVID in ct:
-        seen = _within_doubt(ct[COVID])
-        ratio = seen / (1 - seen) / (prior / (1 - prior))
-        limited = "; limited, since infection may leave no trace on CT" if ratio < MIN_CT_RATIO else ""
-        yield "ct", f"COVID-19 pattern {min(max(seen, 0.01), 0.99):.0%}{limited}", max(ratio, MIN_CT_RATIO)
-    else:
-        yield "ct", "it gave no probability of COVID-19", None
-
+def _swab(row: Patients) -> _Test:
     result, days = row["pcr"][0], row["days_since_onset"][0]
     if math.isnan(result):
-        yield "pcr", "no result is given", None
-    else:
-        when = "on an unknown day" if math.isnan(days) else f"on day {days:g} of symptoms"
-        missed = f"negative {when}, when {swab.false_negative_rate(days):.0%} of infections are missed"
-        yield "pcr", "positive" if result else missed, swab.likelihood_ratio(bool(result), days)
+        return "pcr", "no result is given", None
+    when = "on an unknown day" if math.isnan(days) else f"on day {days:g} of symptoms"
+    missed = f"negative {when}, when {swab.false_negative_rate(days):.0%} of infections are missed"
+    return "pcr", "positive" if result else missed, swab.likelihood_ratio(bool(result), days)
 
-    # Chemistry rises with the pneumonia that the CT has already counted, so it stays out.
+
+def _blood_count(row: Patients) -> _Test:
+    """Chemistry rises with the pneumonia that the CT has already counted, so it stays out."""
     count = blood.evidence(row, use_chemistry=False)
     if count.reason[0]:
-        yield "blood_count", count.reason[0], None
-    else:
-        ratio = math.exp(count.log_ratio[0] * bundled(blood.COUNT_MODEL).notes["external_slope"])
-        yield "blood_count", f"{'more' if ratio > 1 else 'less'} common in COVID-19 than in other emergencies", ratio
+        return "blood_count", count.reason[0], None
+    ratio = math.exp(count.log_ratio[0] * bundled(blood.COUNT_MODEL).notes["external_slope"])
+    return "blood_count", f"{'more' if ratio > 1 else 'less'} common in COVID-19 than in other emergencies", ratio
 
 
-def _conclusion(probability: float, pcr: bool | None, ct_suggests: bool, ct_is_clear: bool) -> Conclusion:
+def _conclusion(probability: float | None, pcr: bool | None, ct_suggests: bool, ct_is_clear: bool) -> Conclusion:
     if pcr:
         return "infection_without_pneumonia" if ct_is_clear else "confirmed"
+    if probability is None:
+        return "possible"
     if probability >= LIKELY:
         return "likely"
     return "unlikely" if probability < UNLIKELY and not ct_suggests else "possible"

@@ -1,31 +1,19 @@
-"""From a classifier's opinion and the signs to the label, with its reasons."""
+"""From the likelihoods and the signs to the label, with its reasons."""
 
 from collections.abc import Mapping
 from typing import Literal
 
-from pulmo.diagnose.opinion import COVID, NORMAL, OTHER, Opinion
+from pulmo.diagnose.likelihoods import COVID, NORMAL, OTHER, Factor, Likelihoods
 from pulmo.measure.figures import Involvement
 from pulmo.measure.signs import Sign
-from pulmo.record import Record, Rounded
-from pulmo.scan.types import Masks, Scan
-from pulmo.segment.plausibility import Coverage
+from pulmo.record import Record
+from pulmo.signs import SIGNS
 
 INDETERMINATE = "indeterminate"
 LEAST_LEAD = 0.15  # of the likeliest class over the next
 LEAST_FOR_COVID = 2 / 3  # other pneumonias mimic it, so it must be twice as likely as all else
-_FEWEST_PICTURES = 8
-_FACTORS = 5
-
-# AIMDP's two groups of signs, with what else speaks of another disease.
-_FOR = ("ground_glass", "consolidation", "crazy_paving", "peripheral", "bilateral")
-_AGAINST = ("pleural_effusion", "lymph_nodes", "cavity", "nodule_or_mass", "pneumothorax")
 
 Rsna = Literal["typical", "indeterminate", "atypical", "negative"]
-
-
-class Factor(Record):
-    name: str
-    log_odds: Rounded  # for the likeliest class, against this feature's typical value
 
 
 class Diagnosis(Record):
@@ -36,7 +24,7 @@ class Diagnosis(Record):
     rsna_category: Rsna
     signs_for: tuple[str, ...]  # of COVID-19: AIMDP's P+
     signs_against: tuple[str, ...]  # its P-
-    factors: tuple[Factor, ...]
+    factors: tuple[Factor, ...]  # for the likeliest class
     not_assessed: tuple[str, ...]
 
     @property
@@ -44,30 +32,32 @@ class Diagnosis(Record):
         return max(self.probabilities, key=self.probabilities.__getitem__)
 
 
-def shows_enough(scan: Scan, masks: Masks, coverage: Coverage) -> bool:
-    """Whether the images could bear out a normal chest."""
-    return bool(masks.lungs.any(axis=(1, 2)).sum() >= _FEWEST_PICTURES) if scan.pictures else coverage.complete
+def is_clear(involvement: Involvement, signs: Mapping[str, Sign]) -> bool:
+    """No finding at all."""
+    return not (involvement.above_noise or any(sign.status == "present" for sign in signs.values()))
 
 
 def diagnose(
-    opinion: Opinion, prior: Mapping[str, float], involvement: Involvement, signs: Mapping[str, Sign], is_whole: bool
+    likelihoods: Likelihoods,
+    prior: Mapping[str, float],
+    involvement: Involvement,
+    signs: Mapping[str, Sign],
+    shows_enough: bool,
 ) -> Diagnosis:
-    """`is_whole` is the answer of `shows_enough`."""
-    weights = {name: share * opinion.likelihoods[name] for name, share in prior.items()}
-    probabilities = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+    probabilities = likelihoods.probabilities(prior)
     first, second, *_ = sorted(probabilities, key=probabilities.__getitem__, reverse=True)
     present = {key: sign.name.lower() for key, sign in signs.items() if sign.status == "present"}
-    objection = _objection(first, involvement, present, is_whole) or _weakness(probabilities, first, second)
-    factors = sorted(opinion.factors.get(first, {}).items(), key=lambda factor: -abs(factor[1]))
+    objection = _objection(first, is_clear(involvement, signs), present, shows_enough)
+    objection = objection or _weakness(probabilities, first, second)
     return Diagnosis(
         label=INDETERMINATE if objection else first,
         probabilities=probabilities,
         prior=dict(prior),
         withheld_because=objection,
         rsna_category=rsna_category(set(present)),
-        signs_for=tuple(key for key in _FOR if key in present),
-        signs_against=tuple(key for key in _AGAINST if key in present),
-        factors=tuple(Factor(name=name, log_odds=value) for name, value in factors[:_FACTORS]),
+        signs_for=tuple(key for key, sign in SIGNS.items() if key in present and sign.covid == "for"),
+        signs_against=tuple(key for key, sign in SIGNS.items() if key in present and sign.covid == "against"),
+        factors=likelihoods.factors.get(first, ()),
         not_assessed=tuple(key for key, sign in signs.items() if sign.status == "not assessed"),
     )
 
@@ -84,11 +74,11 @@ def rsna_category(present: set[str]) -> Rsna:
     return "indeterminate" if hazy else "negative"
 
 
-def _objection(likeliest: str, involvement: Involvement, present: Mapping[str, str], is_whole: bool) -> str | None:
-    is_normal, is_clear = likeliest.lower() in (NORMAL, "healthy"), not (present or involvement.above_noise)
-    if is_normal and not is_clear:
+def _objection(likeliest: str, clear: bool, present: Mapping[str, str], shows_enough: bool) -> str | None:
+    is_normal = likeliest.lower() in (NORMAL, "healthy")
+    if is_normal and not clear:
         return f"the chest is not clear ({', '.join(present.values()) or 'opacity'})"
-    if is_clear and not is_whole and (is_normal or likeliest == OTHER):
+    if clear and not shows_enough and (is_normal or likeliest == OTHER):
         return "nothing was found, but the images show too little of the lungs"
     if likeliest == COVID and rsna_category(set(present)) in ("negative", "atypical"):
         return "the signs do not support COVID-19"

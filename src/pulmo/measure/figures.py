@@ -1,5 +1,6 @@
 """The measured figures. docs/measurements.md defines each; what an input can't support is None."""
 
+from pulmo.labels import Lesion
 from pulmo.record import Record, Rounded
 
 
@@ -8,18 +9,18 @@ class Amount(Record):
     volume_ml: Rounded | None
 
 
-class Region(Amount):
+class RegionFigures(Amount):
     """The opacities within one part of the lungs."""
 
     lung_ml: Rounded | None
     by_class: dict[str, Amount]
 
 
-class Involvement(Region):
+class Involvement(RegionFigures):
     percent: Rounded
     above_noise: bool
-    by_side: dict[str, Region]
-    by_zone: dict[str, Region] | None
+    by_side: dict[str, RegionFigures]
+    by_zone: dict[str, RegionFigures] | None
     peripheral_percent: Rounded | None
     posterior_percent: Rounded | None
     basal_percent: Rounded | None
@@ -36,8 +37,8 @@ class Lungs(Record):
     emphysema_denoised_percent: Rounded | None
 
 
-class Effusion(Amount):
-    """Pleural fluid lies outside the lung; `percent` is its size relative to the lung."""
+class Pleural(Amount):
+    """It lies outside the lung; `percent` is its size relative to the lung."""
 
     percent: Rounded
     by_side: dict[str, Amount]
@@ -53,5 +54,10 @@ class Severity(Record):
 class Measurements(Record):
     lungs: Lungs
     involvement: Involvement
-    effusion: Effusion
+    effusion: Pleural | None  # None from an engine that can't see it
     severity: Severity
+
+    @property
+    def by_class(self) -> dict[str, Amount | None]:
+        """The whole amount of each class that is measured, by the key of its label."""
+        return {**self.involvement.by_class, Lesion.PLEURAL_EFFUSION.key: self.effusion}

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -25,11 +27,8 @@ def save(analysis: Analysis, folder: str | os.PathLike[str], *, dicom: bool = Fa
     is kept as `kept-N-NAME`; those names are returned.
     """
     folder = Path(folder)
-    parts = (
-        lambda: {REPORT: report_page(analysis)},
-        lambda: mask_files("lungs", analysis.lungs),
-        lambda: mask_files("lesions", analysis.lesions),
-    )
+    masks = (partial(mask_files, name, mask) for name, mask in analysis.masks.items())
+    parts: list[Callable[[], dict[str, bytes]]] = [lambda: {REPORT: report_page(analysis)}, *masks]
     files = {name: content for part in threaded(lambda make: make(), parts) for name, content in part.items()}
     if dicom:
         from pulmo.report.dicom.objects import dicom_files

@@ -7,7 +7,6 @@ from pulmo.comparison import Comparison
 from pulmo.report import wording
 from pulmo.report.pages import render
 from pulmo.report.views import View, Viewer
-from pulmo.scan.types import Lesion
 
 _LEVELS = 3
 
@@ -22,7 +21,6 @@ def comparison_files(comparison: Comparison, before: Analysis, after: Analysis, 
         headline=headline(comparison),
         rows=matching_views(Viewer(before), Viewer(after)),
         sketched=sketched,
-        lesions=Lesion,
     )
     return {"comparison.html": page, "comparison.json": comparison.model_dump_json(indent=2).encode() + b"\n"}
 

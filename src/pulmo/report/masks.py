@@ -6,7 +6,7 @@ import json
 import numpy as np
 from isal import igzip
 
-from pulmo.scan.types import LabelMap
+from pulmo.scan.segmentation import LabelMap
 
 
 def mask_files(name: str, mask: LabelMap) -> dict[str, bytes]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import pulmo
+from pulmo.labels import Lesion, Side
 from pulmo.report import wording
 from pulmo.result import NOTICE
 
@@ -18,6 +19,6 @@ def render(template: str, **content: object) -> bytes:
 def environment() -> Environment:
     loader = FileSystemLoader(Path(__file__).parent / "templates")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    pages.globals.update(version=pulmo.__version__, notice=NOTICE)
+    pages.globals.update(version=pulmo.__version__, notice=NOTICE, lesions=Lesion, sides=Side)
     pages.filters.update(percent=wording.percent, number=wording.number, chance=wording.chance)
     return pages

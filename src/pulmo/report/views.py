@@ -1,6 +1,7 @@
 """Chooses and draws the images of a report: a grey picture with the masks as outlines over it."""
 
 import base64
+from collections import defaultdict
 from typing import NamedTuple
 
 import cv2
@@ -8,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.analysis import Analysis
+from pulmo.labels import Lesion
 from pulmo.scan.geometry import bounds
-from pulmo.scan.types import Lesion
 
 LUNG_WINDOW_HU = (-1250, 250)
 _SIZE_PX = (520, 416)  # width and height of every view
@@ -31,7 +32,9 @@ class Viewer:
         self.scan = scan = analysis.scan
         self.arrays = scan.axial, analysis.lungs.axial, analysis.lesions.axial
         self.pixel_mm = (scan.spacing.row_mm, scan.spacing.column_mm) if scan.spacing else (1.0, 1.0)
-        self.lung_px, self.lesion_px = (np.array([cv2.countNonZero(p) for p in mask]) for mask in self.arrays[1:])
+        self.signs = analysis.result.signs
+        self.lung_px = analysis.segmentation.lung_px.sum(axis=1)
+        self.lesion_px = np.array([cv2.countNonZero(plane) for plane in analysis.lesions.axial])
         self.footprints = {
             stack[0].start: self.arrays[1][stack].max(axis=0) | self.arrays[2][stack].max(axis=0)
             for stack in scan.stacks
@@ -47,6 +50,14 @@ class Viewer:
             if len(chosen) < count and all(abs(index - other) > apart for other in chosen):
                 chosen.append(index)
         return sorted(chosen, reverse=not self.scan.pictures)
+
+    def sign_views(self) -> list[tuple[list[str], View]]:
+        """The present signs' names with their key images. Signs that share a place share a picture."""
+        names = defaultdict(list)
+        for sign in self.signs.values():
+            if sign.status == "present" and sign.key_image:
+                names[sign.key_image].append(sign.name.lower())
+        return [(each, self.axial(at.slice, (at.row, at.column, at.radius_px))) for at, each in names.items()]
 
     def axial(self, index: int, ring: tuple[float, float, float] | None = None) -> View:
         """`ring` marks a place: row, column and radius in the slice's pixels."""

@@ -3,6 +3,7 @@
 from pulmo.diagnose.verdict import Diagnosis
 from pulmo.measure.figures import Involvement
 from pulmo.result import Result
+from pulmo.signs import SIGNS
 
 _CLASS_NAMES = {"covid19": "COVID-19", "other": "Other disease", "normal": "Normal", "indeterminate": "Indeterminate"}
 _VERDICTS = {
@@ -10,7 +11,7 @@ _VERDICTS = {
     "other": "Most like a lung disease other than COVID-19",
     "normal": "No pneumonia-like opacity or other listed finding detected",
 }
-_SAID = ("ground_glass", "consolidation", "pleural_effusion", "bilateral", "peripheral", "multifocal")
+_SAID = [key for key, sign in SIGNS.items() if sign.from_masks]
 _MOSTLY_PERCENT = 65
 _ONE_SIDED_SHARE = 0.05  # of the opacity, below which the other lung isn't mentioned
 
@@ -30,6 +31,11 @@ def number(value: float | None) -> str:
 def chance(probability: float) -> str:
     """Never 0% or 100%: no model here earns that."""
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def is_assessed(result: Result, label_key: str) -> bool:
+    """Whether a class's amount means anything. Its sign, if it has one, says so."""
+    return label_key not in result.signs or result.signs[label_key].status != "not assessed"
 
 
 def summary(result: Result) -> list[str]:

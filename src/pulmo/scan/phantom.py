@@ -8,7 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from pulmo.scan.types import Lesion, Masks, Scan, Side, Source
+from pulmo.labels import Lesion, Side
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan, Source
 
 SYNTHETIC = "This chest is synthetic: a generated phantom, not a patient."
 _FIELD_MM, _LENGTH_MM = 380, 300
@@ -32,7 +34,7 @@ PNEUMONIA = (
 
 def make_phantom(
     patches: Sequence[Patch] = PNEUMONIA, *, slices: int = 60, size_px: int = 288, seed: int = 0
-) -> tuple[Scan, Masks]:
+) -> tuple[Scan, Segmentation]:
     """A scan, and the masks that are true of it."""
     rng = np.random.default_rng(seed)
     pixel_mm, slice_mm = _FIELD_MM / size_px, _LENGTH_MM / slices
@@ -44,7 +46,7 @@ def make_phantom(
     hu, lungs, lesions = map(np.stack, zip(*planes, strict=True))
     affine = np.diag([-pixel_mm, -pixel_mm, slice_mm, 1])
     source = Source(kind="phantom", patient_id="SYNTHETIC")
-    return Scan(hu.T, affine, source, "the phantom", (SYNTHETIC,)), Masks(lungs, lesions)
+    return Scan(hu.T, affine, source, "the phantom", (SYNTHETIC,)), Segmentation(lungs, lesions)
 
 
 def _slice(

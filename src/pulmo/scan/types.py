@@ -1,7 +1,6 @@
-"""The one scan type, and the label map that lies on its grid."""
+"""The one scan type."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -17,48 +16,6 @@ if TYPE_CHECKING:
     from pulmo.scan.dicom.origin import Origin
 
 _PLAUSIBLE_SPACING_MM = (0.05, 50)
-
-
-class Label(IntEnum):
-    """A mask value, with the colour that it has everywhere."""
-
-    colour: str
-
-    def __new__(cls, value: int, colour: str = "") -> "Label":
-        member = int.__new__(cls, value)
-        member._value_, member.colour = value, colour
-        return member
-
-    @property
-    def key(self) -> str:
-        return self.name.lower()
-
-    @property
-    def words(self) -> str:
-        return self.key.replace("_", " ")
-
-    @property
-    def rgb(self) -> tuple[int, ...]:
-        return tuple(bytes.fromhex(self.colour[1:]))
-
-    @classmethod
-    def table(cls) -> dict[int, dict[str, str]]:
-        return {label.value: {"name": label.key, "colour": label.colour} for label in cls}
-
-
-class Side(Label):
-    RIGHT = 1, "#4fb286"
-    LEFT = 2, "#7fd1b9"
-
-
-class Lesion(Label):
-    GROUND_GLASS = 1, "#f5c518"
-    CONSOLIDATION = 2, "#f0503c"
-    CRAZY_PAVING = 3, "#d070f0"
-    PLEURAL_EFFUSION = 4, "#3b9cff"
-
-
-OPACITIES = (Lesion.GROUND_GLASS, Lesion.CONSOLIDATION, Lesion.CRAZY_PAVING)  # the lesions that are lung
 
 
 class Series(Record):
@@ -90,7 +47,7 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scan:
-    """A CT as int16 HU on the input's own grid, with the affine from its indices to RAS+ millimetres.
+    """A CT as read-only int16 HU on the input's own grid, with the affine from its indices to RAS+ millimetres.
 
     Pictures have no affine and only approximate HU. They lie as (picture, row, column), padded to one size.
     """
@@ -107,8 +64,7 @@ class Scan:
     def __post_init__(self) -> None:
         if self.hu.ndim != 3 or not self.hu.size:
             raise InputError(self.name, f"it has the shape {self.hu.shape}", "Give one three-dimensional CT volume")
-        if self.hu.dtype != np.int16:
-            object.__setattr__(self, "hu", as_hu(self.hu))
+        object.__setattr__(self, "hu", read_only(self.hu if self.hu.dtype == np.int16 else as_hu(self.hu)))
         if not self.pictures and not _is_plausible(self.affine):
             cause = "its voxel size or orientation is missing or impossible"
             raise InputError(self.name, cause, "Export it again from the DICOM series, with its geometry")
@@ -125,7 +81,7 @@ class Scan:
     def axial(self) -> NDArray[np.int16]:
         """(slice, row, column) as a radiologist sees it: foot to head, front at the top, the right on the left."""
         stack = self.orientation.to_axial(self.hu)
-        return stack if abs(stack.strides[2]) == stack.itemsize else np.ascontiguousarray(stack)
+        return stack if abs(stack.strides[2]) == stack.itemsize else read_only(np.ascontiguousarray(stack))
 
     @cached_property
     def stacks(self) -> list[tuple[slice, slice, slice]]:
@@ -150,36 +106,11 @@ class Scan:
         return f"Scan({self.source.kind}, shape {self.hu.shape}, {size})"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LabelMap:
-    """A mask, with the meaning of its values."""
-
-    axial: NDArray[np.uint8]
-    labels: type[Label]
-    scan: Scan
-
-    @property
-    def values(self) -> NDArray[np.uint8]:
-        """On the input's own grid, like `scan.hu`."""
-        return self.scan.orientation.from_axial(self.axial)
-
-    @property
-    def affine(self) -> NDArray[np.float64] | None:
-        return self.scan.affine
-
-    def __repr__(self) -> str:
-        return f"LabelMap(shape {self.values.shape}, {self.legend})"
-
-    @property
-    def legend(self) -> str:
-        return ", ".join(f"{label.value} {label.words}" for label in self.labels)
-
-
-class Masks(NamedTuple):
-    """What a segmentation engine answers, laid out like `Scan.axial`. Opacities lie in the lung, effusion outside."""
-
-    lungs: NDArray[np.uint8]
-    lesions: NDArray[np.uint8]
+def read_only(array: NDArray) -> NDArray:
+    """A view that refuses edits. The array itself stays as it was."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _is_plausible(affine: NDArray | None) -> bool:

@@ -5,57 +5,65 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pulmo.segment.framing import Channel, network_input
+from pulmo.segment.framing import network_input
+from pulmo.segment.network import Network
 
 HALF = 128  # probabilities are held as 0 to 255
 
 _VOLUME_SLICES = 16  # in fewer, separate pieces of lung may join out of sight
 _SURE_LESION = 215
-_SURE_EFFUSION = 200
+_SURE_PLEURAL = 200
 _FLOOR_FILM_MM, _ROOF_FILM_MM = 12, 6
-_FILM_SHARE = 0.7  # of a region's cells
-_SMALLEST_EFFUSION = 0.002  # of the lung
+_FILM_SHARE = 0.7  # of a region's pixels
+_SMALLEST_PLEURAL = 0.002  # of the lung
 _TISSUE = float(network_input(np.array(-350)))
-_OUTDOORS_SHARE = 0.4  # of a piece of lung
+_EXTERNAL_SHARE = 0.4  # of a piece of lung
 
 
-def drop_outdoors(image: NDArray[np.float32], answer: NDArray[np.float32]) -> None:
-    """Air in front of the chest is no lung. Edits one slice's probabilities in place.
+def external_air(is_tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """What lies in front of the chest: no tissue above it, and none to one side. A cropped lung still has its walls."""
+    past = np.logical_or.accumulate
+    return ~past(is_tissue) & ~(past(is_tissue, axis=1) & past(is_tissue[:, ::-1], axis=1)[:, ::-1])
 
-    It has no tissue above it, and none to one side. A lung whose front is cropped still has its walls.
-    """
-    tissue, passed = cv2.blur(image[::2, ::2], (3, 3)) > _TISSUE, np.logical_or.accumulate
-    lung = answer[Channel.LUNG] > 0.5
-    outdoors = lung & ~passed(tissue) & ~(passed(tissue, axis=1) & passed(tissue[:, ::-1], axis=1)[:, ::-1])
-    if outdoors.any():
+
+def remove_external_air(image: NDArray[np.float32], answer: NDArray[np.float32], network: Network) -> None:
+    """Clears the pieces of lung that lie largely in front of the chest, in one slice's probabilities."""
+    lung = network.named(answer)["lung"] > 0.5
+    external = lung & external_air(cv2.blur(image[::2, ::2], (3, 3)) > _TISSUE)
+    if external.any():
         count, parts = cv2.connectedComponents(lung.view(np.uint8))
-        is_air = np.bincount(parts[outdoors], minlength=count) > _OUTDOORS_SHARE * np.bincount(parts.ravel())
+        is_air = np.bincount(parts[external], minlength=count) > _EXTERNAL_SHARE * np.bincount(parts.ravel())
         answer[:, is_air[parts]] = 0
 
 
-def clean_up(answers: NDArray[np.uint8], slice_mm: float | None = None) -> None:
-    """Edit (slice, channel, row, column) probabilities in place."""
-    lung, left, lesion, _, effusion = (answers[:, channel] for channel in Channel)
+def clean_up(answers: NDArray[np.uint8], network: Network, slice_mm: float | None = None) -> None:
+    """Edits (slice, channel, row, column) probabilities in place."""
+    channels = network.named(answers)
+    lung, left, lesion = channels["lung"], channels["left"], channels["opacity"]
     np.maximum(lung, lesion, out=lung)
-    fluid = (effusion >= HALF) & (effusion > lesion)
-    lung[fluid] = np.minimum(lung[fluid], 255 - effusion[fluid])
+    pleural = []
+    for space in (channels[name] for name in network.pleural):
+        if (outside := (space >= HALF) & (space > lesion)).any():
+            lung[outside] = np.minimum(lung[outside], 255 - space[outside])
+            pleural.append(space)
 
-    # A scrap of one side is first offered to the other lung. What is still a scrap is bowel gas or the like.
-    scraps = _scraps(lung, left)
-    if scraps.any():
-        left[scraps] = 255 - left[scraps]
-        lung[_scraps(lung, left)] = 0
+    # A fragment may only have the wrong side. One that joins neither lung is bowel gas or the like.
+    fragments = _fragments(lung, left)
+    if fragments.any():
+        left[fragments] = 255 - left[fragments]
+        lung[_fragments(lung, left)] = 0
     np.minimum(lesion, lung, out=lesion)
 
     _drop_unsure(lesion, _SURE_LESION, 0)
     if len(answers) >= _VOLUME_SLICES:
-        _drop_domes(lesion, lung, answers[:, Channel.DENSE], slice_mm)
-    if fluid.any():
-        _drop_unsure(effusion, _SURE_EFFUSION, _SMALLEST_EFFUSION * np.count_nonzero(lung >= HALF))
-        _drop_apart(effusion, lung)
+        _drop_domes(lesion, lung, channels["consolidation"], slice_mm)
+    for space in pleural:
+        _drop_unsure(space, _SURE_PLEURAL, _SMALLEST_PLEURAL * np.count_nonzero(lung >= HALF))
+        _drop_apart(space, lung)
 
 
-def _scraps(lung: NDArray[np.uint8], left: NDArray[np.uint8]) -> NDArray[np.bool_]:
+def _fragments(lung: NDArray[np.uint8], left: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The pieces of either lung that are tiny beside the rest."""
     sides = (lung >= HALF) * ((left >= HALF) + np.uint8(1))
     parts, count = cc3d.connected_components(sides, connectivity=26, return_N=True)
     inside = sides > 0
@@ -70,13 +78,13 @@ def _scraps(lung: NDArray[np.uint8], left: NDArray[np.uint8]) -> NDArray[np.bool
     return ((sizes < least) & (sizes > 0))[parts]
 
 
-def _drop_unsure(probability: NDArray[np.uint8], sure: int, least_cells: float) -> None:
+def _drop_unsure(probability: NDArray[np.uint8], sure: int, least_px: float) -> None:
     """Keep the connected regions that are large enough and somewhere reach `sure`."""
     inside = probability >= HALF
     parts, count = cc3d.connected_components(inside, connectivity=26, return_N=True)
     members, values = parts[inside], probability[inside]
     kept = np.bincount(members, values >= sure, count + 1) > 0
-    kept &= np.bincount(members, minlength=count + 1) >= least_cells
+    kept &= np.bincount(members, minlength=count + 1) >= least_px
     probability[inside] = values * kept[members]
 
 
@@ -97,7 +105,7 @@ def _drop_domes(lesion: NDArray, lung: NDArray, dense: NDArray, slice_mm: float 
     lung[dome] = np.minimum(lung[dome], 255 - dense[dome])
 
 
-def _drop_apart(effusion: NDArray[np.uint8], lung: NDArray[np.uint8]) -> None:
-    """Fluid that doesn't touch a lung is not pleural."""
-    parts = cc3d.connected_components((effusion >= HALF // 2) | (lung >= HALF), connectivity=26)
-    effusion[~np.isin(parts, np.unique(parts[lung >= HALF]))] = 0
+def _drop_apart(space: NDArray[np.uint8], lung: NDArray[np.uint8]) -> None:
+    """What doesn't touch a lung is not pleural."""
+    parts = cc3d.connected_components((space >= HALF // 2) | (lung >= HALF), connectivity=26)
+    space[~np.isin(parts, np.unique(parts[lung >= HALF]))] = 0

@@ -1,6 +1,4 @@
-"""What the network is shown and what it answers. Training and inference share these definitions."""
-
-from enum import IntEnum
+"""What the network is shown. Training and inference share these definitions."""
 
 import cv2
 import numpy as np
@@ -14,18 +12,9 @@ _MARGIN = 0.05
 _SMALLEST_BOX = (0.38, 0.5)  # of the slice, so that a lung's tip isn't blown up to fill the frame
 
 
-class Channel(IntEnum):
-    """The network's outputs, each a probability."""
-
-    LUNG = 0
-    LEFT = 1  # given lung
-    LESION = 2
-    DENSE = 3  # consolidation rather than ground glass, given lesion
-    EFFUSION = 4
-
-
-def network_input(hu: NDArray) -> NDArray[np.float32]:
-    low, high = WINDOW_HU
+def network_input(hu: NDArray, window_hu: tuple[int, int] = WINDOW_HU) -> NDArray[np.float32]:
+    """The window, scaled to run from -2 to 2."""
+    low, high = window_hu
     return ((hu.clip(low, high).astype(np.float32) - (low + high) / 2) * (4 / (high - low))).astype(np.float32)
 
 

@@ -1,31 +1,37 @@
 """Tells a picture of a chest CT slice from an X-ray, a photograph or a slice in the wrong window."""
 
+from dataclasses import replace
+from itertools import compress
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.errors import InputError
 from pulmo.scan.geometry import bounds
-from pulmo.scan.types import Masks, Scan
+from pulmo.scan.segmentation import Segmentation
+from pulmo.scan.types import Scan
 
 _LUNG_SHARE = (0.012, 0.82)  # of the picture
 _LEAST_CONTRAST_HU = 500  # between the chest wall and clear lung; the next two are shares of it
 _MOST_WALL_SPREAD = 0.17  # a lung window shows the chest wall as an even grey
-_LEAST_CRISPNESS = 0.52  # the step across the outline, less twice that spread: near 0.9 in CT and 0.3 in an X-ray
+_LEAST_CRISPNESS = 0.52  # the step in density at the lung's edge, minus twice that spread: 0.9 in CT, 0.3 in an X-ray
 _LEAST_DETAIL_HU = 1.5
 
 
-def assess_pictures(scan: Scan, masks: Masks) -> list[str]:
-    """Warnings; or `InputError` if no picture shows CT lung. Those that don't have their masks cleared."""
-    faults = {stack[0].start: _fault(scan.axial[stack], *(mask[stack] for mask in masks)) for stack in scan.stacks}
-    if all(faults.values()):
+def without_other_pictures(scan: Scan, segmentation: Segmentation) -> Segmentation:
+    """Clears, with a warning, the masks of pictures that show no CT lung. Raises `InputError` if none does."""
+    lungs, lesions = segmentation.lungs, segmentation.lesions
+    faults = [_fault(scan.axial[stack], lungs[stack], lesions[stack]) for stack in scan.stacks]
+    if all(faults):
         raise InputError(scan.name, str(faults[0]), "Give axial chest CT slices in a lung window, or the DICOM study")
-    for stack in scan.stacks:
-        if faults[stack[0].start]:
-            masks.lungs[stack] = masks.lesions[stack] = 0
-    left_out = [scan.slice_name(index) for index, fault in faults.items() if fault]
-    names = ", ".join(left_out[:8]) + (" and more" if len(left_out) > 8 else "")
-    return [f"No lung in a CT lung window was found in {names}; nothing is measured there."] if left_out else []
+    if not (left_out := [stack[0] for stack in compress(scan.stacks, faults)]):
+        return segmentation
+    kept = np.ones((len(scan.axial), 1, 1), np.uint8)
+    kept[np.r_[*left_out]] = 0
+    names = ", ".join(scan.slice_name(each.start) for each in left_out[:8]) + (" and more" if len(left_out) > 8 else "")
+    warning = f"No lung in a CT lung window was found in {names}; nothing is measured there."
+    return replace(segmentation, lungs=lungs * kept, lesions=lesions * kept, warnings=(warning,))
 
 
 def _fault(hu: NDArray[np.int16], lungs: NDArray[np.uint8], lesions: NDArray[np.uint8]) -> str | None:

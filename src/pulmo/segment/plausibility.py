@@ -1,54 +1,53 @@
 """Decides whether what was segmented is a chest CT at all, so that a failure never reads as a clear chest."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.errors import InputError
-from pulmo.record import Record
 from pulmo.scan.geometry import Spacing
-from pulmo.scan.types import Masks, Scan
-from pulmo.segment.likeness import assess_pictures
+from pulmo.scan.hounsfield import require_hu
+from pulmo.scan.segmentation import Coverage, Segmentation
+from pulmo.scan.types import Scan
+from pulmo.segment.likeness import without_other_pictures
+
+FEWEST_PICTURES = 8  # of lung, to bear out a normal chest
 
 _CHEST_REMEDY = "Give a CT of the chest"
 _LEAST_SLICE_CM2 = 20  # of lung, in the slice that has most
 _LEAST_WHOLE_LUNGS_ML = 300
 _CUT_OFF_SHARE = 0.12  # of the largest slice's lung, still present in an end slice
 _CUT_EDGE_MM = 25
-_FRINGE_MM = 120  # less lung than this at one end of a longer scan is the fringe of another study
-_LEAST_WALLED_SHARE = 0.55  # a pneumothorax, or the edge of the field of view, can take the rest
+_FRINGE_MM = 120  # less lung than this at one end of a longer scan means a study of the neck or abdomen
+_LEAST_WALLED_SHARE = 0.55  # of the outline; the rest may border on a pneumothorax or the edge of the field of view
 _LOPSIDED_SHARE = 0.25
 
 
-class Coverage(Record):
-    """Whether the scan holds all of both lungs. Pictures never do."""
-
-    complete: bool
-    cut_off: tuple[Literal["top", "base", "side"], ...] = ()
-
-
-def assess(scan: Scan, masks: Masks) -> tuple[Coverage, list[str]]:
-    """The coverage and warnings; or `InputError`. Pictures that show no CT lung have their masks cleared."""
+def segment_chest(scan: Scan, segment: Callable[[Scan], Segmentation]) -> Segmentation:
+    """An engine's segmentation with its coverage and warnings; or `InputError` for what is no chest CT."""
     if scan.spacing is None:
-        return Coverage(complete=False), assess_pictures(scan, masks)
-    pixels = np.array([[np.count_nonzero(plane == side) for side in (1, 2)] for plane in masks.lungs])
-    coverage = _assess_volume(scan, scan.spacing, masks.lungs, pixels.sum(axis=1))
+        found = without_other_pictures(scan, segment(scan))
+        return replace(found, coverage=Coverage(sufficient=bool(found.lung_px.any(axis=1).sum() >= FEWEST_PICTURES)))
+    require_hu(scan.hu, scan.name)
+    found = segment(scan)
+    coverage = _coverage(scan, scan.spacing, found.lungs, found.lung_px.sum(axis=1))
     warnings = []
     if not coverage.complete:
         where = " and ".join(coverage.cut_off)
         warnings.append(f"The lungs are cut off at the {where}: every figure covers only the part in the scan.")
-    right, left = scan.spacing.voxel_ml @ pixels
+    right, left = scan.spacing.voxel_ml @ found.lung_px
     if min(right, left) < _LOPSIDED_SHARE * (right + left) and coverage.complete:
         warnings.append(
             f"The {'right' if right < left else 'left'} lung is very small or was not found. If it is collapsed, "
             "airless or under fluid rather than removed, the involvement is underestimated: check the images."
         )
-    return coverage, warnings
+    return replace(found, coverage=coverage, warnings=tuple(warnings))
 
 
-def _assess_volume(scan: Scan, spacing: Spacing, lungs: NDArray[np.uint8], pixels: NDArray) -> Coverage:
+def _coverage(scan: Scan, spacing: Spacing, lungs: NDArray[np.uint8], pixels: NDArray) -> Coverage:
     widest = int(pixels.argmax())
     area_cm2 = pixels * spacing.pixel_mm2 / 100
     no_lungs = InputError(scan.name, "no lungs were found: it is a head, neck, abdomen or other scan", _CHEST_REMEDY)
@@ -70,7 +69,7 @@ def _assess_volume(scan: Scan, spacing: Spacing, lungs: NDArray[np.uint8], pixel
 
     side = _length_on_edge_px(scan.axial[widest], lungs.max(axis=0) > 0) * spacing.column_mm > _CUT_EDGE_MM
     cut_off = [where for where, is_cut in (("top", top), ("base", base), ("side", side)) if is_cut]
-    return Coverage.model_validate({"complete": not cut_off, "cut_off": cut_off})
+    return Coverage.model_validate({"complete": not cut_off, "sufficient": not cut_off, "cut_off": cut_off})
 
 
 def _is_walled_air(hu: NDArray[np.int16], lungs: NDArray[np.uint8]) -> bool:

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from pydicom.uid import generate_uid
 from sqlalchemy import select
 
+from pulmo.labels import Lesion, Side
 from pulmo.scan.dicom.synthetic import ct_series
 from pulmo.scan.phantom import PNEUMONIA, Patch, make_phantom
-from pulmo.scan.types import Lesion, Scan, Side
+from pulmo.scan.types import Scan
 from pulmo.worklist.intake import admit, identify
 from pulmo.worklist.ranking import place
 from pulmo.worklist.schema import State, studies

@@ -6,6 +6,7 @@ from pydantic import Field
 from sqlalchemy import Connection, func, select
 
 from pulmo.comparison import Trend, compare
+from pulmo.ranking import lacks
 from pulmo.record import Record
 from pulmo.result import Result
 from pulmo.worklist.listing import Entry
@@ -53,11 +54,12 @@ def details(store: Store, study_id: int) -> Details:
         if (reading := get_reading(db, study_id)) is None:
             return Details(**entry)
         current = deliveries.c.study_id == study_id, deliveries.c.analysis == study.analysis
+        result = Result.model_validate_json(reading.result)
         return Details(
-            result=Result.model_validate_json(reading.result),
+            result=result,
             clinical=reading.clinical,
             signs=reading.signs,
-            lacks=reading.outcome["lacks"],
+            lacks=lacks(result),
             key_slice=reading.outcome["key_slice"],
             visits=_visits(db, study.patient_key) if study.patient_key else [],
             deliveries=[Sending(**row._asdict()) for row in db.execute(deliveries.select().where(*current))],

@@ -13,12 +13,13 @@ from sqlalchemy import Connection, Row
 
 from pulmo.errors import InputError
 from pulmo.executors import Executor, JobLost
+from pulmo.ranking import lacks
 from pulmo.worklist import outbox
 from pulmo.worklist.ranking import place
 from pulmo.worklist.readings import UNREAD, combined, get_reading
 from pulmo.worklist.schema import State, readings, studies
 from pulmo.worklist.store import NotFoundError, Store, get_study, is_full, note, sync
-from pulmo.worklist.work import Outcome, analyse_into
+from pulmo.worklist.work import Published, analyse_into
 
 POSTPONED_S = 30
 _IDLE_S = 5
@@ -28,7 +29,7 @@ _log = logging.getLogger(__name__)
 class Job(NamedTuple):
     revision: int
     out: Path  # in the scratch folder, so that a worker never writes into a study
-    future: Future[Outcome]
+    future: Future[Published]
 
 
 class Dispatcher:
@@ -90,17 +91,17 @@ class Dispatcher:
             if folder != self._store.result_folder(study_id, analysis):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _publish(self, db: Connection, study: Row[Any], job: Job, outcome: Outcome) -> int:
+    def _publish(self, db: Connection, study: Row[Any], job: Job, outcome: Published) -> int:
         """If images came meanwhile, the result is shown all the same, and the study stays in the queue."""
         store, earlier = self._store, get_reading(db, study.id)
         changes: dict[str, Any] = {"problem": None, "analysis": study.analysis}
         if job.revision == study.revision:
             changes["state"] = State.READY
+        entered = {name: getattr(earlier, name, {}) for name in ("clinical", "signs")}
+        result = combined(store, job.out, **entered)
         if earlier is None or earlier.outcome["fingerprint"] != outcome["fingerprint"]:
             changes |= UNREAD | {"analysis": study.analysis + 1}
-            entered = {name: getattr(earlier, name, {}) for name in ("clinical", "signs")}
-            result = combined(store, job.out, outcome["is_whole"], **entered)
-            row = {"study_id": study.id, "outcome": outcome, "result": result, **entered}
+            row = {"study_id": study.id, "outcome": outcome, "result": result.model_dump_json(), **entered}
             db.execute(readings.insert().prefix_with("OR REPLACE").values(row))
             folder = store.result_folder(study.id, changes["analysis"])
             shutil.rmtree(folder, ignore_errors=True)  # left by a crash
@@ -110,11 +111,11 @@ class Dispatcher:
                 note(db, "Pulmo", "marked unread", study.id, "there is a new result")
         place(db, study.id, **changes)
         if study.sender:
-            outbox.post(store, db, study.id, changes["analysis"], is_complete=not outcome["lacks"])
+            outbox.post(store, db, study.id, changes["analysis"], is_complete=not lacks(result))
         return changes["analysis"]
 
     def _record_failure(self, study_id: int, job: Job, error: Exception) -> None:
-        state, problem = _diagnosed(error)
+        state, problem = _state_after(error)
         with self._store.writing() as db:
             study = db.execute(studies.select().where(studies.c.id == study_id)).first()
             if study and study.state == State.ANALYSING and study.revision == job.revision:
@@ -122,7 +123,7 @@ class Dispatcher:
                 place(db, study_id, state=state, problem=problem, due_at=time.time() + POSTPONED_S, **unread)
 
 
-def _diagnosed(error: Exception) -> tuple[State, str]:
+def _state_after(error: Exception) -> tuple[State, str]:
     if isinstance(error, InputError):
         return State.REFUSED, f"Refused: {error.cause}. {error.remedy}."
     if is_full(error) or isinstance(error, ConnectionError):  # no fault of the study's

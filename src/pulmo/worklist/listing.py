@@ -8,10 +8,11 @@ from typing import Any, Literal, cast
 from pydantic import ConfigDict, Field
 from sqlalchemy import ColumnElement, Executable, Row, func, select
 
-from pulmo.measure.signs import NAMES
+from pulmo.ranking import Band
 from pulmo.record import Record
+from pulmo.signs import SIGNS
 from pulmo.tables.writing import as_csv
-from pulmo.worklist.schema import Band, State, readings, studies
+from pulmo.worklist.schema import State, readings, studies
 from pulmo.worklist.store import Store
 
 Label = Literal["covid19", "other", "normal"]
@@ -127,7 +128,7 @@ def manifest(store: Store) -> Iterator[bytes]:
 
     reviewed = studies.c.reviewed_label.is_not(None), studies.c.state == State.READY
     query = select(studies, readings.c.signs).join(readings).where(*reviewed).order_by(studies.c.id)
-    return _csv(store, query, ["path", "class", "patient", "reviewer", "pulmo_label", *NAMES], cells)
+    return _csv(store, query, ["path", "class", "patient", "reviewer", "pulmo_label", *SIGNS], cells)
 
 
 def _csv(store: Store, query: Executable, header: list[str], cells: Callable[[Row[Any]], dict]) -> Iterator[bytes]:

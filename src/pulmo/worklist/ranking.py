@@ -8,20 +8,20 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from pulmo.ranking import UNSURE_WAIT_S, urgency
+from pulmo.ranking import UNSURE_WAIT_S, Band, urgency
 from pulmo.result import Result
-from pulmo.worklist.schema import Band, readings, studies
+from pulmo.worklist.schema import readings, studies
 
 
 def place(db: Connection, study_id: int, **changes: Any) -> None:
     """Stores changes to a study, and ranks it anew."""
     study = db.execute(studies.select().where(studies.c.id == study_id)).one()._asdict() | changes
-    reading = db.execute(select(readings.c.result, readings.c.outcome).where(readings.c.study_id == study_id)).first()
+    stored = db.scalar(select(readings.c.result).where(readings.c.study_id == study_id))
     band, wait_s = Band.ROUTINE, float(UNSURE_WAIT_S)
-    if reading:
-        result = Result.model_validate_json(reading.result)
-        own = urgency(result, reading.outcome["lacks"])
-        band, wait_s = (Band.URGENT, 0) if own.is_urgent else (Band.ROUTINE, own.wait_s)
+    if stored:
+        result = Result.model_validate_json(stored)
+        own = urgency(result)
+        band, wait_s = own.band, 0 if own.band == Band.URGENT else own.wait_s
         changes |= {"label": result.diagnosis.label, "covid_probability": own.covid_probability, "reason": own.reason}
         changes |= {"involvement_percent": result.involvement.percent, "grade": result.severity.grade}
     if study["problem"]:

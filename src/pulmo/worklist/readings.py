@@ -12,8 +12,9 @@ from sqlalchemy import Connection, Row
 from pulmo.analysis import with_patient
 from pulmo.clinical.headers import meaning
 from pulmo.clinical.patients import read_patient
-from pulmo.clinical.quantities import SIGNS
 from pulmo.errors import InputError
+from pulmo.result import Result
+from pulmo.signs import SIGNS
 from pulmo.stored import load_result
 from pulmo.worklist.ranking import place
 from pulmo.worklist.schema import State, readings
@@ -27,8 +28,8 @@ def get_reading(db: Connection, study_id: int) -> Row[Any] | None:
     return db.execute(readings.select().where(readings.c.study_id == study_id)).first()
 
 
-def combined(store: Store, folder: Path, is_whole: bool, clinical: Values, signs: Values) -> str:
-    """The result in `folder` as `pulmo analyze --clinical` would give it for these values, in JSON."""
+def combined(store: Store, folder: Path, clinical: Values, signs: Values) -> Result:
+    """The result in `folder` as `pulmo analyze --clinical` would give it for these values."""
     result = load_result(folder)
     if clinical or signs:
         with tempfile.TemporaryDirectory(dir=store.scratch) as staging:
@@ -40,8 +41,8 @@ def combined(store: Store, folder: Path, is_whole: bool, clinical: Values, signs
             except InputError as refusal:
                 cause = refusal.cause.replace("row 1, ", "").replace("column ", "")
                 raise InputError("Not saved", cause, refusal.remedy.replace("the cell", "it")) from None
-        result = with_patient(result, patient, is_whole)
-    return (result if clinical else result.model_copy(update={"clinical": None})).model_dump_json()
+        result = with_patient(result, patient)
+    return result if clinical else result.model_copy(update={"clinical": None})
 
 
 def enter(
@@ -61,7 +62,7 @@ def enter(
         labs = reading.clinical if clinical is None else _given(clinical)
         seen = reading.signs if signs is None else _given(signs)
         folder = store.result_folder(study_id, study.analysis)
-        result = combined(store, folder, reading.outcome["is_whole"], labs, seen)
+        result = combined(store, folder, labs, seen).model_dump_json()
         own = readings.c.study_id == study_id
         db.execute(readings.update().where(own).values(result=result, clinical=labs, signs=seen))
         place(db, study_id)

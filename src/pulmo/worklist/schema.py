@@ -1,6 +1,6 @@
 """The server's tables. Every change here needs a step in `migrations/versions`. Times are Unix seconds."""
 
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 
 from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text, UniqueConstraint
 
@@ -12,15 +12,6 @@ class State(StrEnum):
     READY = "ready"
     FAILED = "failed"
     REFUSED = "refused"
-
-
-class Band(IntEnum):
-    """The parts of the worklist, from the top."""
-
-    URGENT = 0
-    ATTENTION = 1
-    ROUTINE = 2
-    READ = 3
 
 
 def _of_study(primary_key: bool = False) -> Column[int]:
@@ -77,7 +68,7 @@ readings = Table(
     "readings",
     metadata,
     _of_study(primary_key=True),
-    Column("outcome", JSON, nullable=False),  # `work.Outcome`
+    Column("outcome", JSON, nullable=False),  # `work.Published`
     Column("result", Text, nullable=False),  # the images' result with the two below taken in
     Column("clinical", JSON, nullable=False),
     Column("signs", JSON, nullable=False),

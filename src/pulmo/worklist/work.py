@@ -8,13 +8,11 @@ import numpy as np
 from isal import igzip, isal_zlib
 
 from pulmo.analysis import Analysis, analyze
-from pulmo.diagnose.verdict import shows_enough
 from pulmo.errors import InputError
 from pulmo.executors import JobLost
 from pulmo.report.files import save
 from pulmo.report.views import Viewer
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import LabelMap, Lesion, Masks, Scan, Side
 from pulmo.stored import load_analysis
 from pulmo.threads import threaded
 from pulmo.worklist.store import digest, sync
@@ -22,15 +20,12 @@ from pulmo.writing import write_files
 
 SLAB_SLICES = 8
 _HU_RANGE = (-1024, 3071)
-_GAP = 1.6  # slice steps
 
 
-class Outcome(TypedDict):
+class Published(TypedDict):
     """What the server needs of an analysis beside its result."""
 
     fingerprint: str  # of the images that were read, and the models
-    is_whole: bool  # see `shows_enough`
-    lacks: str | None  # the geometry check: what more slices might bring
     key_slice: int
 
 
@@ -46,7 +41,7 @@ def warm_up() -> None:
     mask_files("lungs", analysis.lungs)
 
 
-def analyse_into(input_folder: Path, out: Path, patient_id: str | None) -> Outcome:
+def analyse_into(input_folder: Path, out: Path, patient_id: str | None) -> Published:
     if not input_folder.is_dir():
         raise JobLost("the worker can't see the server's data folder")
     analysis = analyze(input_folder, patient_id=patient_id)
@@ -59,10 +54,8 @@ def analyse_into(input_folder: Path, out: Path, patient_id: str | None) -> Outco
     sync(out)
     series = result.source.series.uid if result.source.series else ""
     checks = [isal_zlib.crc32(each) for each in slabs]
-    return Outcome(
+    return Published(
         fingerprint=digest(series, str(scan.affine), str(checks), result.versions.model_dump_json()),
-        is_whole=shows_enough(scan, Masks(analysis.lungs.axial, analysis.lesions.axial), result.coverage),
-        lacks=_lacks(analysis),
         key_slice=Viewer(analysis).key_slices(1)[0],
     )
 
@@ -79,15 +72,6 @@ def _slab(analysis: Analysis, slices: slice) -> bytes:
     return igzip.compress(voxels.tobytes(), 1, mtime=0)
 
 
-def _lacks(analysis: Analysis) -> str | None:
-    steps_mm, coverage = analysis.scan.steps_mm, analysis.result.coverage
-    if steps_mm is not None and steps_mm.max() > _GAP * np.median(steps_mm):
-        return "slices are missing"
-    if coverage.cut_off and not analysis.result.approximate:
-        return f"the lungs are cut off at the {' and '.join(coverage.cut_off)}"
-    return None
-
-
 def reopen(input_folder: Path, result_folder: Path) -> Analysis:
     """The scan as it was received, with its saved masks and result."""
     saved = load_analysis(result_folder)
@@ -95,7 +79,7 @@ def reopen(input_folder: Path, result_folder: Path) -> Analysis:
     scan = read_scan(input_folder)
     if scan.axial.shape != saved.lungs.axial.shape or scan.source.series != series:
         raise InputError("the study", "its images changed after the analysis", "Wait for the next result")
-    return _on(scan, saved)
+    return replace(saved, scan=scan)
 
 
 def as_viewed(result_folder: Path) -> Analysis:
@@ -105,9 +89,4 @@ def as_viewed(result_folder: Path) -> Analysis:
     slabs = [(result_folder / slab_name(number)).read_bytes() for number in range(-(-shape[0] // SLAB_SLICES))]
     voxels = np.frombuffer(b"".join(threaded(igzip.decompress, slabs)), "<u2").reshape(shape)
     hu = (voxels & 0xFFF).view(np.int16) + np.int16(_HU_RANGE[0])
-    return _on(replace(saved.scan, hu=saved.scan.orientation.from_axial(hu)), saved)
-
-
-def _on(scan: Scan, saved: Analysis) -> Analysis:
-    masks = LabelMap(saved.lungs.axial, Side, scan), LabelMap(saved.lesions.axial, Lesion, scan)
-    return Analysis(saved.result, scan, *masks)
+    return replace(saved, scan=replace(saved.scan, hu=saved.scan.orientation.from_axial(hu)))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.signs.insertion import INSERTS, insert, marked
-from benchmarks.signs.real import copied
+from harness.masks import mapped
 from pulmo.scan.phantom import make_phantom
-from pulmo.scan.types import Masks, Scan
+from pulmo.scan.types import Scan
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +14,7 @@ def clear():
     """The middle 100 mm of a clear phantom, in slices of 2.5 mm."""
     scan, masks = make_phantom((), slices=120, size_px=352)
     kept = np.s_[46:86]
-    return Scan(scan.axial[kept].T, scan.affine), Masks(*(mask[kept] for mask in masks))
+    return Scan(scan.axial[kept].T, scan.affine), mapped(masks, lambda mask: mask[kept])
 
 
 @pytest.fixture(scope="session")
@@ -22,13 +22,9 @@ def drawn(clear):
     """A phantom with a finding, masks that mark whatever it made hazy, and its site."""
 
     @cache
-    def draw(key, seed):
+    def draw(key, seed=0):
         scan, masks = clear
         new = insert(scan, masks, INSERTS[key], seed)
         return new.scan, marked(key, new.scan, scan, masks), new.sites[0]
 
-    def fresh(key, seed=0):
-        scan, masks, site = draw(key, seed)
-        return scan, copied(masks), site
-
-    return fresh
+    return draw

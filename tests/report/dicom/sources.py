@@ -9,11 +9,11 @@ import pydicom
 from pydicom import uid
 
 from harness.builders import dicom_series, dicom_slice, write_dicom
+from pulmo.labels import Lesion
 from pulmo.measure.volumes import measure
 from pulmo.report.dicom.filing import dataset
 from pulmo.scan.phantom import PNEUMONIA, Patch, make_phantom
 from pulmo.scan.reading import read_scan
-from pulmo.scan.types import LabelMap, Lesion, Masks, Side
 
 CHEST, MASKS = make_phantom([*PNEUMONIA, Patch(Lesion.CRAZY_PAVING, (60, 40, 60), 30)], slices=30, size_px=192)
 PIXEL_MM, STEP_MM = CHEST.spacing.row_mm, 10
@@ -98,11 +98,10 @@ def anonymised(folder):
 def analysed(source, analysis, masks=MASKS, **changes):
     """`analysis` with the scan at `source`, the true masks, and their figures."""
     scan = read_scan(source)
-    figures = dict(measure(scan, Masks(*masks)))
+    figures = dict(measure(scan, masks))
     known = {"source": scan.source, "patient_id": scan.source.patient_id, "warnings": scan.warnings}
     result = analysis.result.model_copy(update=figures | known | changes)
-    lungs, lesions = LabelMap(masks[0], Side, scan), LabelMap(masks[1], Lesion, scan)
-    return replace(analysis, result=result, scan=scan, lungs=lungs, lesions=lesions)
+    return replace(analysis, result=result, scan=scan, segmentation=masks)
 
 
 def errors_in(program, *paths):

@@ -11,11 +11,12 @@ from pydicom.sr.codedict import codes
 
 import pulmo
 from harness import builders
+from pulmo.labels import Lesion
 from pulmo.report import wording
 from pulmo.report.dicom.objects import dicom_files
 from pulmo.report.dicom.text import font, wrapped
 from pulmo.report.files import DICOM_FOLDER
-from pulmo.scan.types import Lesion
+from pulmo.scan.segmentation import Segmentation
 from tests.report.dicom.sources import CHEST, MASKS, TAGS, analysed, errors_in, plain
 
 
@@ -63,7 +64,7 @@ def test_the_same_result_has_the_same_uids_and_another_has_others(study, files):
         return {read(each).get(keyword) for each in contents for keyword in ("SOPInstanceUID", "SeriesInstanceUID")}
 
     assert uids(dicom_files(study).values()) == uids(files.values())
-    changed = analysed(study.scan.name, study, (MASKS.lungs, MASKS.lesions % 3))
+    changed = analysed(study.scan.name, study, Segmentation(MASKS.lungs, MASKS.lesions % 3))
     assert not uids(dicom_files(changed).values()) & uids(files.values())
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import pulmo
 from harness.builders import dicom_series, write_dicom
+from harness.masks import mapped, relabelled
 from pulmo.report.files import DICOM_FOLDER
 from pulmo.scan.dicom.frames import decode, read_frames
 from pulmo.scan.geometry import LPS_TO_RAS
@@ -82,9 +83,9 @@ def test_a_gap_and_frames_that_end_within_a_byte(tmp_path, analysis, program):
     series = [each for number, each in enumerate(dicom_series(CHEST, **TAGS)) if number != 14]
     for image in series:
         image.set_pixel_data(image.pixel_array[kept[1:]], "MONOCHROME2", 16, generate_instance_uid=False)
-    masks = [np.ascontiguousarray(each[kept]) for each in MASKS]
+    masks = mapped(MASKS, lambda each: np.ascontiguousarray(each[kept]))
     pulmo.save(analysed(write_dicom(tmp_path / "in", series), analysis, masks), tmp_path, dicom=True)
-    for name, mask in zip(("lungs", "lesions"), masks, strict=True):
+    for name, mask in masks.maps.items():
         seg = highdicom.seg.segread(path := tmp_path / DICOM_FOLDER / f"{name}.dcm")
         read = seg.get_pixels_by_source_instance([each.SOPInstanceUID for each in series], combine_segments=True)
         assert np.array_equal(read, mask)
@@ -93,7 +94,7 @@ def test_a_gap_and_frames_that_end_within_a_byte(tmp_path, analysis, program):
 
 
 def test_clear_lungs_give_a_small_empty_seg_with_named_and_coloured_segments(tmp_path, analysis, program):
-    clear = analysed(sources.plain(tmp_path / "in"), analysis, (MASKS.lungs, np.zeros_like(MASKS.lesions)))
+    clear = analysed(sources.plain(tmp_path / "in"), analysis, relabelled(MASKS, np.s_[:], lesions=0))
     (lungs, _), (lesions, _) = saved(tmp_path, clear)
     assert lesions.NumberOfFrames == 4
     assert not lesions.pixel_array.any()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from pulmo.labels import Lesion
 from pulmo.scan.phantom import Patch, make_phantom
-from pulmo.scan.types import Lesion
 from pulmo.segment.hopfield.engine import detect_with
 from pulmo.segment.hopfield.envelopes import envelopes
 from pulmo.segment.hopfield.model import bundled
@@ -34,7 +34,7 @@ def test_a_curve_follows_the_wall_across_a_notch_and_a_gap():
 def test_the_edge_fit_wins_back_a_pleural_consolidation(centre_mm):
     scan, truth = make_phantom([Patch(Lesion.CONSOLIDATION, centre_mm, 26)], slices=40)
     consolidation = truth.lesions > 0
-    first, fitted = (detect_with(scan, model).masks for model in (UNFITTED, bundled()))
+    first, fitted = (detect_with(scan, model) for model in (UNFITTED, bundled()))
     assert (first.lungs[consolidation] > 0).mean() < 0.3
     assert (fitted.lungs == truth.lungs)[consolidation].mean() > 0.85
     assert (fitted.lesions[consolidation] == Lesion.CONSOLIDATION).mean() > 0.7
@@ -42,6 +42,6 @@ def test_the_edge_fit_wins_back_a_pleural_consolidation(centre_mm):
 
 def test_the_edge_fit_adds_next_to_nothing_to_clear_lungs():
     scan, _ = make_phantom([], slices=40)
-    first, fitted = (detect_with(scan, model).masks.lungs for model in (UNFITTED, bundled()))
+    first, fitted = (detect_with(scan, model).lungs for model in (UNFITTED, bundled()))
     assert np.array_equal(fitted[first > 0], first[first > 0])
     assert np.count_nonzero(fitted) < 1.002 * np.count_nonzero(first)

@@ -4,8 +4,8 @@ import pytest
 
 from pulmo import InputError
 from pulmo.evaluate.overlap import dice
+from pulmo.labels import Lesion
 from pulmo.scan.phantom import make_phantom
-from pulmo.scan.types import Lesion
 from pulmo.segment.hopfield import detect
 from pulmo.segment.hopfield.examples import LUNG_WINDOW_HU, MAX_PATTERNS, with_examples
 from pulmo.segment.hopfield.model import bundled
@@ -35,11 +35,11 @@ def test_three_examples_cut_from_one_chest_segment_another(tmp_path):
     detection = detect(scan, tmp_path)
     assert detection.recalls.shape == (40, 3)
     for kind in (Lesion.GROUND_GLASS, Lesion.CONSOLIDATION):
-        assert dice(detection.masks.lesions == kind, truth.lesions == kind) > 0.7
+        assert dice(detection.lesions == kind, truth.lesions == kind) > 0.7
 
 
 def test_the_examples_replace_the_bundled_patterns(folder):
-    assert Lesion.CONSOLIDATION not in detect(make_phantom(slices=30)[0], folder).masks.lesions
+    assert Lesion.CONSOLIDATION not in detect(make_phantom(slices=30)[0], folder).lesions
 
 
 @pytest.mark.parametrize(

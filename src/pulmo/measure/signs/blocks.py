@@ -28,13 +28,14 @@ class Block:
         self.across_mm = np.hypot(rows - at[0], columns - at[1]) * self.grid_mm
 
     def lung(self) -> Mask:
-        lungs = self.chest.masks.lungs
+        lungs = self.chest.segmentation.lungs
         return np.stack(
             [self.chest.regridded(lungs[index][self.box], index, self.grid_mm) > 0 for index in self.slices]
         )
 
     def inside_chest_wall(self) -> Mask:
-        hulls = ((index, hull(self.chest.masks.lungs[index] > 0).view(np.uint8)[self.box]) for index in self.slices)
+        lungs = self.chest.segmentation.lungs
+        hulls = ((index, hull(lungs[index] > 0).view(np.uint8)[self.box]) for index in self.slices)
         return np.stack([shrunk(self.chest.regridded(own, index, self.grid_mm).view(bool), 2) for index, own in hulls])
 
     def encloses(self, mask: Mask, neck_mm: float) -> bool:

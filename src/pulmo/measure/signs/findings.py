@@ -2,13 +2,10 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
+from pulmo.labels import Side
+from pulmo.measure.regions import LEVELS, thirds
 from pulmo.measure.signs.chest import Chest
 from pulmo.measure.signs.types import Finding, KeyImage, Spot
-from pulmo.measure.volumes import LEVELS
-from pulmo.scan.types import Side
 
 _LEAST_RADIUS_MM = 10  # of the key image's circle
 _SAME_SITE_MM = 9
@@ -20,17 +17,21 @@ def sites(chest: Chest, spots: list[Spot]) -> list[list[Spot]]:
         return [[spot for spot in spots if spot.slice == index] for index in sorted({spot.slice for spot in spots})]
     finished: list[list[Spot]] = []
     growing: list[list[Spot]] = []
-    for spot in sorted(spots):
+    for spot in sorted(spots, key=_place):
         joined, apart = [spot], []
         for group in growing:
             if spot.slice - group[-1].slice > chest.stride:
                 finished.append(group)
             elif any(overlap(chest, spot, other) for other in group[-8:]):
-                joined = sorted(group + joined)
+                joined = sorted(group + joined, key=_place)
             else:
                 apart.append(group)
         growing = [*apart, joined]
     return finished + growing
+
+
+def _place(spot: Spot) -> tuple[float, ...]:
+    return spot.slice, spot.row, spot.column
 
 
 def overlap(chest: Chest, one: Spot, other: Spot) -> bool:
@@ -44,26 +45,15 @@ def overlap(chest: Chest, one: Spot, other: Spot) -> bool:
     return apart_mm <= _SAME_SITE_MM + max(one.size_mm, other.size_mm) / 2
 
 
-def lung_levels(chest: Chest) -> NDArray[np.intp] | None:
-    """By side and slice, the third of that lung's height, as an index into `LEVELS`."""
-    if not (spacing := chest.scan.spacing):
-        return None
-    sampled = chest.masks.lungs[:, ::4, ::4]
-    levels = []
-    for side in Side:
-        heights_mm = spacing.positions_mm[(sampled == side).any(axis=(1, 2))]
-        top_mm, base_mm = (heights_mm if len(heights_mm) else spacing.positions_mm)[[-1, 0]]
-        levels.append((3 * (top_mm - spacing.positions_mm) / (top_mm - base_mm or 1)).clip(0, 2).astype(int))
-    return np.array(levels)
-
-
-def finding(chest: Chest, groups: list[list[Spot]], levels: NDArray | None, slices_each: int) -> Finding:
+def finding(chest: Chest, groups: list[list[Spot]], slices_each: int) -> Finding:
     """`slices_each` is how many slices a spot stands for."""
-    spots = [spot for group in groups for spot in group]
+    spots = tuple(spot for group in groups for spot in group)
     best = max(spots, key=lambda spot: spot.area_mm2)
     radius_px = max(0.5 * best.size_mm + 5, _LEAST_RADIUS_MM) / chest.pixel_mm[best.slice].mean()
-    zones = set() if levels is None else {(spot.side, levels[spot.side - 1, spot.slice]) for spot in spots}
-    spacing = chest.scan.spacing
+    zones = set()
+    if spacing := chest.scan.spacing:
+        levels = thirds(chest.segmentation, spacing).argmax(axis=1)
+        zones = {(spot.side, levels[spot.side - 1, spot.slice]) for spot in spots}
     return Finding(
         spots,
         KeyImage(slice=best.slice, row=round(best.row), column=round(best.column), radius_px=round(radius_px)),

@@ -1,99 +1,92 @@
-"""Runs the detectors over a scan."""
+"""The stage that runs the detectors over a scan."""
 
-from collections.abc import Container
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from graphlib import TopologicalSorter
+from types import MappingProxyType
 
 import cv2
 import numpy as np
 
-from pulmo.measure.signs.catalogue import not_assessed
+from pulmo.labels import OPACITIES
 from pulmo.measure.signs.chest import Chest
-from pulmo.measure.signs.enclosed_air import find_air_bronchograms, find_cavities
-from pulmo.measure.signs.findings import finding, lung_levels, overlap, sites
-from pulmo.measure.signs.from_masks import find_emphysema, find_views
-from pulmo.measure.signs.lines import find_stripes, find_thick_vessels
-from pulmo.measure.signs.nets import find_nets
-from pulmo.measure.signs.nodules import find_nodules
+from pulmo.measure.signs.detectors import IN_SCAN, IN_SLICE
+from pulmo.measure.signs.findings import finding, overlap, sites
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.pneumothorax import remove_pneumothorax
-from pulmo.measure.signs.types import Inspection, Spot
-from pulmo.morphology import Mask, pieces
-from pulmo.scan.types import OPACITIES, Lesion, Masks, Scan
+from pulmo.measure.signs.types import Finding, Findings, Spot
+from pulmo.scan.segmentation import Segmentation, is_any
+from pulmo.scan.types import Scan
+from pulmo.signs import SIGNS, Definition, Evidence
 from pulmo.threads import threaded
 
-_DETECTORS = {
-    "nodule_or_mass": find_nodules,
-    "cavity": find_cavities,
-    "air_bronchogram": find_air_bronchograms,
-    "fibrous_stripes": find_stripes,
-    "vessel_thickening": find_thick_vessels,
-    "emphysema": find_emphysema,
-}
-_LEAST_NET_MM2 = 200
-# Sheets and nets continue into the next slice. A chance arrangement of vessels does not.
-_IN_TWO_SLICES = ("fibrous_stripes", "crazy_paving", "septal_thickening", "honeycombing")
-# What one detector takes for its own sign may be part of another.
-_EXPLAINED_BY = {
-    "cavity": ("honeycombing",),
-    "crazy_paving": ("honeycombing",),
-    "fibrous_stripes": ("honeycombing", "septal_thickening", "crazy_paving", "cavity"),
-    "nodule_or_mass": ("honeycombing", "cavity", "air_bronchogram"),
-}
-_ORDER = {key: place for place, key in enumerate(_EXPLAINED_BY, 1)}
+_ROUNDING = 1.02  # so that slices of 5.05 mm count as 5 mm
 
 
-class Search(NamedTuple):
-    """What one slice showed."""
+def inspect(scan: Scan, segmentation: Segmentation) -> Findings:
+    """The detectors of the whole scan go first, so that those of single slices see the masks that they corrected."""
+    chest = Chest.of(scan, segmentation)
+    evidence = {key: _evidence(sign, chest) for key, sign in SIGNS.items()}
+    assessed = [key for key in SIGNS if evidence[key].basis]
 
-    spots: dict[str, list[Spot]]
-    box: tuple[slice, ...]
-    nets: dict[str, Mask]  # within the box
+    found = _gathered(chest, {key: IN_SCAN[key](chest) for key in assessed if key in IN_SCAN}, {}, 1)
+    chest = replace(chest, segmentation=_corrected(segmentation, found))
+    spots = _search_slices(chest, [key for key in assessed if key not in IN_SCAN])
+    in_slices = _gathered(chest, spots, found, chest.stride)
+    corrected = _corrected(chest.segmentation, in_slices)
+    return Findings(MappingProxyType(found | in_slices), MappingProxyType(evidence), corrected)
 
 
-def inspect(scan: Scan, masks: Masks) -> Inspection:
-    """Search the scan for signs, and correct `masks` in place.
+def _evidence(sign: Definition, chest: Chest) -> Evidence:
+    """The engine's evidence for a sign, unless this scan can't show it."""
+    spacing, pixel_mm = chest.scan.spacing, float(chest.pixel_mm.max(axis=1).min())
+    thickest_mm, widest_mm = sign.coarsest_mm or (np.inf, np.inf)
+    if sign.needs_hu and not spacing:
+        return Evidence(reason="It is defined by density in HU, which pictures do not have.")
+    if spacing and spacing.slice_mm > thickest_mm * _ROUNDING:
+        return Evidence(reason=f"The slices are {spacing.slice_mm:.2g} mm apart; it needs {thickest_mm} mm or less.")
+    if pixel_mm > widest_mm * _ROUNDING:
+        return Evidence(reason=f"The pixels are about {pixel_mm:.2g} mm wide; it needs {widest_mm} mm or less.")
+    return sign.by_engine.get(chest.segmentation.engine, sign.evidence)
 
-    Crazy paving gets its label, and the air of a pneumothorax leaves the lungs. Call it once, before `measure`.
-    """
-    chest = Chest.of(scan, masks)
-    skipped = not_assessed(chest)
-    air = [] if "pneumothorax" in skipped else remove_pneumothorax(chest)
-    levels = lung_levels(chest)
-    findings = {"pneumothorax": finding(chest, sites(chest, air), levels, 1)} if air else {}
 
-    searches = dict(
-        zip(chest.searched, threaded(lambda index: _search(chest, index, skipped), chest.searched), strict=True)
-    )
-    keys = {key for search in searches.values() for key in search.spots} - set(skipped)
-    for key in sorted(keys, key=lambda key: _ORDER.get(key, 0)):
-        spots = [spot for search in searches.values() for spot in search.spots.get(key, ())]
-        better = [spot for other in _EXPLAINED_BY.get(key, ()) if other in findings for spot in findings[other].spots]
-        groups = sites(chest, [spot for spot in spots if not any(overlap(chest, spot, other) for other in better)])
-        if key in _IN_TWO_SLICES and chest.is_volume:
+def _search_slices(chest: Chest, keys: Iterable[str]) -> dict[str, list[Spot]]:
+    """All detectors share each slice's filtered images, which are too large to keep for a whole scan."""
+
+    def search(index: int) -> dict[str, list[Spot]]:
+        plane = Plane.of(chest, index)
+        return {key: plane.once(IN_SLICE[key]) if plane else [] for key in keys}
+
+    by_slice = threaded(search, chest.searched)
+    return {key: [spot for each in by_slice for spot in each[key]] for key in keys}
+
+
+def _gathered(
+    chest: Chest, spots: Mapping[str, list[Spot]], earlier: Mapping[str, Finding], slices_each: int
+) -> dict[str, Finding]:
+    """Each sign's spots as a finding, without those that a mimic accounts for."""
+    found = dict(earlier)
+    for key in TopologicalSorter({key: SIGNS[key].mimicked_by for key in spots}).static_order():
+        mimics = [spot for other in SIGNS[key].mimicked_by if other in found for spot in found[other].spots]
+        groups = sites(chest, [own for own in spots.get(key, ()) if not any(overlap(chest, own, m) for m in mimics)])
+        if SIGNS[key].continuous and chest.is_volume:
             groups = [group for group in groups if group[0].slice != group[-1].slice]
         if groups:
-            findings[key] = finding(chest, groups, levels, chest.stride)
-    if "crazy_paving" in findings:
-        for index in {spot.slice for spot in findings["crazy_paving"].spots}:
-            _label_paving(chest, index, searches[index])
-    return Inspection(findings, skipped)
+            found[key] = finding(chest, groups, slices_each)
+    return {key: each for key, each in found.items() if key in spots}
 
 
-def _search(chest: Chest, index: int, skipped: Container[str]) -> Search:
-    if not (plane := Plane.of(chest, index)):
-        return Search({}, (), {})
-    spots = find_views(plane) | {key: find(plane) for key, find in _DETECTORS.items() if key not in skipped}
-    nets = {} if "crazy_paving" in skipped else find_nets(plane)  # the other nets need finer slices still
-    for key, net in nets.items():
-        parts = pieces(net, _LEAST_NET_MM2)
-        spots[key] = [plane.spot(part.row, part.column, max(part.mask.shape), part.area) for part in parts]
-    return Search(spots, plane.box, nets)
-
-
-def _label_paving(chest: Chest, index: int, search: Search) -> None:
-    """The lines themselves may have been marked as consolidation."""
-    paving = search.nets["crazy_paving"]
-    for each in chest.stood_for(index):
-        lesions = chest.masks.lesions[each][search.box]
-        inside = cv2.resize(paving.view(np.uint8), lesions.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        lesions[inside.view(bool) & np.isin(lesions, OPACITIES)] = Lesion.CRAZY_PAVING
+def _corrected(segmentation: Segmentation, found: Mapping[str, Finding]) -> Segmentation:
+    """A class of opacity takes over the opacities within its outlines. Any other outline is no lung."""
+    outlines = [(SIGNS[key].label, spot.outline) for key, each in found.items() for spot in each.spots if spot.outline]
+    if not outlines:
+        return segmentation
+    lungs, lesions = segmentation.lungs.copy(), segmentation.lesions.copy()
+    for label, (slices, box, mask) in outlines:
+        size = lungs[0][box].shape[::-1]
+        inside = cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        for lung, lesion in ((lungs[index][box], lesions[index][box]) for index in slices):
+            if label in OPACITIES:
+                lesion[inside & is_any(lesion, OPACITIES)] = label
+            else:
+                lung[inside], lesion[inside] = 0, label or 0
+    return replace(segmentation, lungs=lungs, lesions=lesions)

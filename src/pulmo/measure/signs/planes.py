@@ -1,13 +1,19 @@
 """One slice's lungs on a grid of 1 mm, with the filtered images that several detectors need."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import OPACITIES, Side
 from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
-from pulmo.measure.signs.types import Spot
-from pulmo.morphology import Mask, closed, depth, hull, pieces
-from pulmo.scan.types import Lesion, Side
+from pulmo.measure.signs.types import Outline, Spot
+from pulmo.morphology import Mask, Piece, closed, depth, hull, pieces
+from pulmo.scan.segmentation import is_any
+
+Answer = TypeVar("Answer")
 
 _MARGIN_MM = 12
 _LEAST_SPAN_MM = 20
@@ -23,26 +29,39 @@ class Plane:
     def __init__(self, chest: Chest, index: int, box: tuple[slice, slice]) -> None:
         self.chest, self.index, self.box = chest, index, box
         self.hu = chest.hu(index, box, 1).clip(AIR_HU - 100, TISSUE_HU + 60)
-        self.sides, self.lesions = (chest.regridded(mask[index][box], index, 1) for mask in chest.masks)
+        self.sides, self.lesions = chest.masks(index, box, 1)
         self.lung = self.sides > 0
-        self.opacity = self.lung & (self.lesions > 0) & (self.lesions != Lesion.PLEURAL_EFFUSION)
+        self.opacity = self.lung & is_any(self.lesions, OPACITIES)
         # Closed over the vessels and airways that a lesion mask leaves out.
         self.patches = list(pieces(closed(self.opacity, 3), _LEAST_PATCH_MM2, margin=8)) if self.opacity.any() else []
-        self.outlines = [hull(self.sides == side) for side in Side]  # these take in what the lung mask leaves out
+        self.outlines = [hull(self.sides == side.value) for side in Side]  # these take in what the lung mask leaves out
         self.within: Mask = self.outlines[0] | self.outlines[1]
         self.depth_mm = depth(np.pad(hull(self.lung), 1))[1:-1, 1:-1]  # from the chest wall
         self.middle = np.array([len(self.hu) / 2, (chest.midline(index) - box[1].start) * chest.pixel_mm[index, 1]])
         self.smooth = cv2.GaussianBlur(self.hu, (5, 5), _LINE_SIGMA_MM)
         self.ridge = _ridge(self.smooth)
+        self._results: dict[Callable, Any] = {}
 
     @classmethod
     def of(cls, chest: Chest, index: int) -> "Plane | None":
-        left, top, width, height = cv2.boundingRect(chest.masks.lungs[index])
+        left, top, width, height = cv2.boundingRect(chest.segmentation.lungs[index])
         if min((height, width) * chest.pixel_mm[index]) < _LEAST_SPAN_MM:
             return None
         rows, columns = (_MARGIN_MM / chest.pixel_mm[index]).astype(int)
         box = np.s_[max(top - rows, 0) : top + height + rows, max(left - columns, 0) : left + width + columns]
         return cls(chest, index, box)
+
+    def once(self, work: Callable[["Plane"], Answer]) -> Answer:
+        """The result of work that several signs share."""
+        if work not in self._results:
+            self._results[work] = work(self)
+        return self._results[work]
+
+    def spot_of(self, piece: Piece, outline: Mask | None = None) -> Spot:
+        """An `outline` covers this plane, and corrects the masks of the slices that it stands for."""
+        spot = self.spot(piece.row, piece.column, max(piece.mask.shape), piece.area)
+        slices = self.chest.slices_around(self.index)
+        return spot if outline is None else spot._replace(outline=Outline(slices, self.box, outline))
 
     def spot(self, row: float, column: float, size_mm: float, area_mm2: float) -> Spot:
         inside = [outline[round(row), round(column)] for outline in self.outlines]

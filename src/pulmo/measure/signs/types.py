@@ -1,8 +1,16 @@
 """What the detectors find, and the record that goes into `result.json`."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pulmo.record import Record, Rounded
+from pulmo.scan.segmentation import Segmentation
+from pulmo.signs import Basis, Evidence
+
+Details = dict[str, Any]  # the fields of a `Sign` that is present
 
 
 class KeyImage(Record):
@@ -17,7 +25,7 @@ class KeyImage(Record):
 class Sign(Record):
     name: str
     status: Literal["present", "not detected", "not assessed"]
-    basis: Literal["validated on labelled patients", "rule-based", "entered by the reader"] | None = None
+    basis: Basis | None = None
     urgent: bool = False  # present, and needs a clinician's attention now
     extent: str | None = None
     place: str | None = None
@@ -32,6 +40,14 @@ class Sign(Record):
     percent: Rounded | None = None
 
 
+class Outline(NamedTuple):
+    """What a finding covers, where that should change the masks."""
+
+    slices: range
+    box: tuple[slice, ...]  # rows and columns
+    mask: NDArray[np.bool_]  # fills the box, at any resolution
+
+
 class Spot(NamedTuple):
     """A finding as one slice shows it. Slice, row and column are on the grid of `Scan.axial`."""
 
@@ -41,12 +57,13 @@ class Spot(NamedTuple):
     side: int
     size_mm: float  # diameter or length; for air in the pleural space, thickness
     area_mm2: float
+    outline: Outline | None = None
 
 
 class Finding(NamedTuple):
     """All that was seen of one sign."""
 
-    spots: list[Spot]
+    spots: tuple[Spot, ...]
     key_image: KeyImage
     sides: tuple[str, ...]
     zones: tuple[str, ...]
@@ -55,6 +72,7 @@ class Finding(NamedTuple):
     volume_ml: float | None
 
 
-class Inspection(NamedTuple):
-    findings: dict[str, Finding]
-    not_assessed: dict[str, str]  # with the reason
+class Findings(NamedTuple):
+    found: Mapping[str, Finding]  # by sign
+    evidence: Mapping[str, Evidence]  # for every sign
+    segmentation: Segmentation  # as the findings' outlines correct it

@@ -5,7 +5,6 @@ from collections import defaultdict
 from pulmo.measure.figures import Amount
 from pulmo.report import wording
 from pulmo.result import Result
-from pulmo.scan.types import OPACITIES
 
 UNCHECKED = "The outlines are automatic: check them against the images. A sign that is not detected may still be there."
 
@@ -61,10 +60,9 @@ def amounts(result: Result) -> list[list[str]]:
     if not result.approximate:
         rows.append(["Lung volume", *(f"{wording.number(own.lung_ml)} mL{star}" for own in regions)])
     rows.append(["Involved", *map(cell, regions)])
-    for kind in OPACITIES:
-        is_known = result.signs[kind.key].status != "not assessed"
-        cells = [cell(own.by_class[kind.key]) for own in regions] if is_known else ["not assessed"]
-        rows.append([kind.words.capitalize(), *cells])
+    for key in involvement.by_class:
+        cells = [cell(own.by_class[key]) for own in regions] if wording.is_assessed(result, key) else ["not assessed"]
+        rows.append([key.replace("_", " ").capitalize(), *cells])
     fluid = map(cell, (effusion.by_side["right"], effusion.by_side["left"], effusion)) if effusion else ["not assessed"]
     return [*rows, ["Pleural effusion", *fluid]]
 

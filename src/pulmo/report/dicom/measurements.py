@@ -9,12 +9,12 @@ from pydicom.dataset import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from pulmo.labels import Label, Lesion, Side
 from pulmo.report import wording
 from pulmo.report.dicom import digest, terms
 from pulmo.report.dicom.filing import Filing, derived_uid
 from pulmo.report.dicom.text import plain
 from pulmo.result import Result
-from pulmo.scan.types import OPACITIES, Label, Lesion, Side
 
 _ML, _PERCENT = Code("ml", "UCUM", "milliliter"), Code("%", "UCUM", "percent")
 _SCORE = Code("{score}", "UCUM", "score")
@@ -64,7 +64,7 @@ def _segment_groups(result: Result, lungs: Dataset, lesions: Dataset, filing: Fi
         yield group(side, lungs, {_VOLUME: own.lung_ml, _INVOLVED_ML: own.volume_ml, _INVOLVED: own.percent})
     # A lesion that isn't there gets no group: it would stand in the report as a finding.
     for kind in Lesion:
-        amount = result.involvement.by_class[kind.key] if kind in OPACITIES else result.effusion
+        amount = result.by_class.get(kind.key)
         if amount and amount.volume_ml:
             yield group(kind, lesions, {_VOLUME: amount.volume_ml, _SHARE: amount.percent})
 

@@ -19,14 +19,13 @@ def dicom_files(analysis: Analysis) -> dict[str, bytes]:
     # pydicom's warnings about odd tags quote their values, which may be a patient's name.
     with warnings.catch_warnings(action="ignore"):
         result, filing, pictures = analysis.result, Filing(analysis), key_pictures(analysis)
-        lungs = segmentation("lungs", analysis.lungs, result.versions.engine, filing)
-        lesions = segmentation("lesions", analysis.lesions, result.versions.engine, filing)
+        engine = result.versions.engine
+        masks = {name: segmentation(name, each, engine, filing) for name, each in analysis.masks.items()}
         objects = {
             "report": document(result, pictures, filing),
             **{f"image-{each.InstanceNumber:02}": each for each in captures(result, pictures, filing)},
-            "lungs": lungs,
-            "lesions": lesions,
-            "measurements": measurement_report(result, lungs, lesions, filing),
+            **masks,
+            "measurements": measurement_report(result, masks["lungs"], masks["lesions"], filing),
         }
         return {f"{name}.dcm": _encoded(each, filing) for name, each in objects.items()}
 

@@ -1,7 +1,6 @@
 """The report's views with their outlines drawn in, for the captures and the PDF."""
 
 import base64
-from collections import defaultdict
 from typing import NamedTuple
 
 import cv2
@@ -10,9 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from pulmo.analysis import Analysis
+from pulmo.labels import Lesion, Side
 from pulmo.report.dicom.text import font
 from pulmo.report.views import View, Viewer
-from pulmo.scan.types import Lesion, Side
 
 LEGEND = {"lung": Side.RIGHT.rgb} | {kind.key: kind.rgb for kind in Lesion}
 _KEY_SLICES = 5
@@ -34,12 +33,7 @@ def key_pictures(analysis: Analysis) -> list[Picture]:
     pictures = [_picture(viewer.axial(index), "P") for index in viewer.key_slices(_KEY_SLICES)]
     if coronal := viewer.coronal():
         pictures.append(_picture(coronal, "F"))
-    signs_at = defaultdict(list)
-    for sign in analysis.result.signs.values():
-        if sign.key_image and sign.status == "present":
-            signs_at[sign.key_image].append(sign.name.lower())
-    for at, names in signs_at.items():
-        view = viewer.axial(at.slice, (at.row, at.column, at.radius_px))
+    for names, view in viewer.sign_views():
         pictures.append(_picture(view._replace(caption=", ".join([*names, view.caption])), "P"))
     return pictures
 

@@ -8,9 +8,10 @@ from pydicom.sr.codedict import codes
 from pydicom.valuerep import DS
 
 import pulmo
+from pulmo.labels import Label
 from pulmo.report.dicom import terms
 from pulmo.report.dicom.filing import Filing
-from pulmo.scan.types import Label, LabelMap
+from pulmo.scan.segmentation import LabelMap
 
 
 def segmentation(name: str, mask: LabelMap, engine: str, filing: Filing) -> Dataset:

@@ -3,17 +3,9 @@
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from pulmo.scan.types import Label, Lesion, Side
+from pulmo.labels import Label, Role, Side
 
 OWN_SCHEME = "99PULMO"
-
-_SIDES = {Side.RIGHT: codes.SCT.Right, Side.LEFT: codes.SCT.Left}
-_LESIONS = {
-    Lesion.GROUND_GLASS: codes.DCM.GroundGlassOpacity,
-    Lesion.CONSOLIDATION: Code("RID43255", "RADLEX", "Consolidation"),
-    Lesion.CRAZY_PAVING: Code("RID43256", "RADLEX", "Crazy-paving pattern"),
-    Lesion.PLEURAL_EFFUSION: codes.SCT.PleuralEffusion,
-}
 
 
 def own(value: str, meaning: str) -> Code:
@@ -26,16 +18,16 @@ def name(label: Label) -> str:
 
 
 def category(label: Label) -> Code:
-    return codes.SCT.AnatomicalStructure if isinstance(label, Side) else codes.SCT.MorphologicallyAbnormalStructure
+    return codes.SCT.AnatomicalStructure if label.role is Role.LUNG else codes.SCT.MorphologicallyAbnormalStructure
 
 
 def kind(label: Label) -> Code:
-    return _LESIONS[label] if isinstance(label, Lesion) else codes.SCT.Lung
+    return codes.SCT.Lung if isinstance(label, Side) else Code(*label.code)
 
 
 def site(label: Label) -> Code:
-    return codes.SCT.Pleura if label is Lesion.PLEURAL_EFFUSION else codes.SCT.Lung
+    return codes.SCT.Pleura if label.role is Role.PLEURAL else codes.SCT.Lung
 
 
 def laterality(label: Label) -> Code | None:
-    return _SIDES[label] if isinstance(label, Side) else None
+    return Code(*label.code) if isinstance(label, Side) else None

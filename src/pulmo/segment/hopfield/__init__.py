@@ -1,6 +1,6 @@
 """The Hopfield engine of Sani and Ebrahimzadeh Shermeh (2022). It has no CNN in it."""
 
-from pulmo.segment.hopfield.engine import NOT_ASSESSED, Detection, detect
+from pulmo.segment.hopfield.engine import Detection, detect
 from pulmo.segment.hopfield.model import MODEL
 
-__all__ = ["MODEL", "NOT_ASSESSED", "Detection", "detect"]
+__all__ = ["MODEL", "Detection", "detect"]

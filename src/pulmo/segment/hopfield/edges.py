@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import Side
 from pulmo.morphology import Mask, disc, grown, hull, inside, outlines, shrunk
-from pulmo.scan.types import Side
 from pulmo.segment.hopfield.envelopes import envelopes
 from pulmo.segment.hopfield.pieces import SQUARE, Rectangle
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pulmo.scan.types import Lesion
+from pulmo.labels import Lesion
 from pulmo.segment.hopfield.cells import STEP_PX, UNKNOWN, encode, windows
 from pulmo.segment.hopfield.filtering import Frames
 from pulmo.segment.hopfield.model import Model, Pattern
@@ -63,7 +63,7 @@ def paint(frames: Frames, index: int, recalled: NDArray[np.int8], model: Model) 
     lesion = diseased > cv2.convertScaleAbs(_votes(recalled != NOT_RECALLED), alpha=_LEAST_VOTE)
     lesion &= frames.levels(index, model.thresholds_hu) > 0
     dense = _votes(kinds == "consolidation") > diseased // 2
-    return lesion * (dense + np.uint8(Lesion.GROUND_GLASS))
+    return lesion * np.where(dense, np.uint8(Lesion.CONSOLIDATION), np.uint8(Lesion.GROUND_GLASS))
 
 
 def _votes(chosen: NDArray[np.bool_]) -> NDArray:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import Side
 from pulmo.morphology import disc, filled, grown
 from pulmo.scan.geometry import Spacing
-from pulmo.scan.types import Side
 from pulmo.segment.hopfield.edges import fit_edges
 from pulmo.segment.hopfield.locating import locate
 from pulmo.segment.hopfield.network import Network

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import Side
 from pulmo.morphology import Mask, closed, depth, filled, grown, hull, inside, outlines, shrunk
-from pulmo.scan.types import Side
 from pulmo.segment.hopfield.locating import Location
 
 _CLOSING_PX = 3

@@ -8,7 +8,6 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader
 
 from pulmo.report import pages, wording
-from pulmo.scan.types import Lesion, Side
 from pulmo.worklist.accounts import SHORTEST_PASSWORD
 from pulmo.worklist.web import access
 from pulmo.worklist.web.guard import Reader, TheStore
@@ -37,7 +36,7 @@ def worklist(request: Request) -> HTMLResponse:
 def study(request: Request, store: TheStore, user: Reader, study_id: Number) -> HTMLResponse:
     shown = viewed(store, user.name, study_id)
     form = lab_form(shown.clinical)
-    return page(request, "study.html", study=shown, result=shown.result, form=form, lesions=Lesion, sides=Side)
+    return page(request, "study.html", study=shown, result=shown.result, form=form)
 
 
 @router.get("/settings")

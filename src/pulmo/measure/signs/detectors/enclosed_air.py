@@ -5,6 +5,7 @@ import numpy as np
 
 from pulmo.measure.signs.blocks import Block
 from pulmo.measure.signs.chest import Chest
+from pulmo.measure.signs.detectors import IN_SLICE, register
 from pulmo.measure.signs.planes import Plane
 from pulmo.measure.signs.types import Spot
 from pulmo.morphology import Piece, disc, grown, opened, pieces, shrunk
@@ -18,6 +19,7 @@ _BRONCHUS_CONTRAST_HU = 180
 _LEAST_BRONCHUS_MM = 12
 
 
+@register(IN_SLICE, "cavity")
 def find_cavities(plane: Plane) -> list[Spot]:
     spots = []
     for hole in pieces(plane.smooth < _AERATED_HU, np.pi * _CAVITY_RADIUS_MM[0] ** 2):
@@ -60,13 +62,14 @@ def _is_closed_off(chest: Chest, spot: Spot) -> bool:
     """An airway's gas leads away, and gas under a dome of the diaphragm has no lung below it."""
     block = Block(chest, spot, spot.size_mm + chest.slice_mm + 6)
     at = np.s_[block.slices, round(spot.row), round(spot.column)]
-    lung = (chest.masks.lungs[at] > 0) & (chest.scan.axial[at] < _AERATED_HU + 50)
+    lung = (chest.segmentation.lungs[at] > 0) & (chest.scan.axial[at] < _AERATED_HU + 50)
     rises_mm = block.up_mm.ravel()[lung]
     if not ((rises_mm > spot.size_mm / 2).any() and (rises_mm < -spot.size_mm / 2).any()):
         return False
     return block.encloses(block.hu < _GAS_HU + 60, neck_mm=np.sqrt(spot.area_mm2) / 2)
 
 
+@register(IN_SLICE, "air_bronchogram")
 def find_air_bronchograms(plane: Plane) -> list[Spot]:
     """Straight dark lines that point to the hilum, with dense opacity on both sides."""
     spots = []

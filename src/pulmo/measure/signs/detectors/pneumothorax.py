@@ -7,11 +7,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import Side
+from pulmo.measure.figures import Measurements
 from pulmo.measure.signs.chest import Chest
-from pulmo.measure.signs.types import Spot
+from pulmo.measure.signs.detectors import IN_SCAN, RULES, register
+from pulmo.measure.signs.types import Details, Finding, Outline, Spot
+from pulmo.measure.signs.wording import described
 from pulmo.morphology import Mask, Piece, closed, depth, disc, grown, hull, opened, pieces, shrunk
 from pulmo.scan.geometry import bounds
-from pulmo.scan.types import Side
 from pulmo.threads import threaded
 
 _GRID_MM = 2
@@ -34,35 +37,44 @@ class Pocket(NamedTuple):
     is_sure: bool  # by this slice alone
 
 
-def remove_pneumothorax(chest: Chest) -> list[Spot]:
-    """Take the air out of the masks, and say where it is in every slice."""
+@register(IN_SCAN, "pneumothorax")
+def find_pneumothorax(chest: Chest) -> list[Spot]:
     ceiling_hu = _ceiling_hu(chest)
     by_slice = threaded(lambda index: _pockets(chest, index, ceiling_hu), chest.searched)
     pockets = [each for found in by_slice for each in found]
     if not any(pocket.is_sure for pocket in pockets):
         return []
     pockets = _continuing(chest, pockets) if chest.is_volume else [each for each in pockets if each.is_sure]
-    return [spot for pocket in pockets for spot in _remove(chest, pocket, ceiling_hu)]
+    return [spot for pocket in pockets for spot in _outlined(chest, pocket, ceiling_hu)]
+
+
+@register(RULES, "pneumothorax")
+def pneumothorax(finding: Finding | None, _: Measurements) -> Details | None:
+    if finding is None or finding.size_mm is None:
+        return finding and described(finding)
+    details = described(finding)
+    extent = f"{details['extent']}, up to {finding.size_mm:.0f} mm thick"
+    return details | {"extent": extent, "size_mm": finding.size_mm}
 
 
 def _ceiling_hu(chest: Chest) -> float:
-    """Scatter lifts the air inside a body above -1000 HU. Allow for it as far as the denser lung leaves room."""
+    """The most HU that count as air. Scatter lifts air in a body above -1000, but it stays well below the lung."""
     if not chest.scan.spacing:
         return _AIR_HU[0]
-    hu, sides = (each[:: chest.stride, ::8, ::8] for each in (chest.scan.axial, chest.masks.lungs))
+    hu, sides = (each[:: chest.stride, ::8, ::8] for each in (chest.scan.axial, chest.segmentation.lungs))
     lungs_hu = [np.median(hu[sides == side]) for side in Side if (sides == side).any()]
     return float(np.clip(max(lungs_hu, default=-1000) - 80, *_AIR_HU))
 
 
 def _pockets(chest: Chest, index: int, ceiling_hu: float) -> list[Pocket]:
     hu = chest.hu(index, np.s_[:, :], _GRID_MM)
-    sides, lesions = (chest.regridded(mask[index], index, _GRID_MM) for mask in chest.masks)
+    sides, lesions = chest.masks(index, np.s_[:, :], _GRID_MM)
     # The median sees through noise; the second test keeps vessels and the pleural line, which the median erases.
     air = opened((cv2.medianBlur(hu, 3) < ceiling_hu) & (hu < ceiling_hu + 50), 1)
     pockets = []
     for piece in pieces(air, _LEAST_MM2 / _GRID_MM**2, 10, margin=6):
-        is_outdoors = piece.mask[[0, -1]].any() or piece.mask[:, [0, -1]].any()
-        if is_outdoors and np.mean(piece.of(sides) > 0) < 0.8:
+        is_external = piece.mask[[0, -1]].any() or piece.mask[:, [0, -1]].any()
+        if is_external and np.mean(piece.of(sides) > 0) < 0.8:
             continue
         own = np.zeros_like(air)
         own[piece.box] = piece.mask
@@ -137,7 +149,7 @@ def _continuing(chest: Chest, pockets: list[Pocket]) -> list[Pocket]:
     return [pocket for pocket, owner in zip(pockets, owners, strict=True) if sure[owner] >= least]
 
 
-def _remove(chest: Chest, pocket: Pocket, ceiling_hu: float) -> list[Spot]:
+def _outlined(chest: Chest, pocket: Pocket, ceiling_hu: float) -> list[Spot]:
     """Outline the air on the scan's own grid, in every slice that the pocket stands for."""
     pixel_mm = chest.pixel_mm[pocket.spot.slice]
     near = grown(pocket.air, 4).view(np.uint8)
@@ -145,10 +157,10 @@ def _remove(chest: Chest, pocket: Pocket, ceiling_hu: float) -> list[Spot]:
     box = bounds(near, 6)
     rim_px = max(1, round(_RIM_MM / pixel_mm.mean()))
     spots = []
-    for index in chest.stood_for(pocket.spot.slice):
+    for index in chest.slices_around(pocket.spot.slice):
         hu = cv2.GaussianBlur(chest.scan.axial[index][box], (0, 0), 1 / pixel_mm.mean())
         air = grown(closed(opened(near[box].view(bool) & (hu < ceiling_hu + 5), 1), 2), rim_px)
-        for mask in chest.masks:
-            mask[index][box][air] = 0
-        spots.append(pocket.spot._replace(slice=index, area_mm2=np.count_nonzero(air & (hu < -500)) * pixel_mm.prod()))
+        area_mm2 = np.count_nonzero(air & (hu < -500)) * pixel_mm.prod()
+        outline = Outline(range(index, index + 1), box, air)
+        spots.append(pocket.spot._replace(slice=index, area_mm2=area_mm2, outline=outline))
     return spots

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from pulmo.measure.signs.detectors import IN_SLICE, register
 from pulmo.measure.signs.planes import Plane
 from pulmo.measure.signs.types import Spot
 from pulmo.morphology import Piece, disc, opened, pieces
@@ -15,6 +16,7 @@ _LEAST_VESSEL_MM = 15
 _VESSEL_WIDTH_MM = (2.6, 6.5)
 
 
+@register(IN_SLICE, "fibrous_stripes")
 def find_stripes(plane: Plane) -> list[Spot]:
     """Long, thin, dense lines through aerated lung that reach the pleura or run beside it."""
     contrast = cv2.morphologyEx(plane.smooth, cv2.MORPH_TOPHAT, np.ones((7, 7), np.uint8))
@@ -36,6 +38,7 @@ def _is_stripe(plane: Plane, line: Piece, length_mm: float) -> bool:
     )
 
 
+@register(IN_SLICE, "vessel_thickening")
 def find_thick_vessels(plane: Plane) -> list[Spot]:
     """Straight, wide, dense lines through ground glass in the outer lung that point to the hilum."""
     spots = []

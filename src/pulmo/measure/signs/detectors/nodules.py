@@ -6,9 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from pulmo.measure.figures import Measurements
 from pulmo.measure.signs.blocks import Block
+from pulmo.measure.signs.detectors import IN_SLICE, RULES, register
 from pulmo.measure.signs.planes import Plane
-from pulmo.measure.signs.types import Spot
+from pulmo.measure.signs.types import Details, Finding, Spot
+from pulmo.measure.signs.wording import described
 from pulmo.morphology import depth, opened_widely
 
 MASS_MM = 30  # anything larger is no nodule
@@ -38,6 +41,7 @@ class Blob(NamedTuple):
     on_wall: bool
 
 
+@register(IN_SLICE, "nodule_or_mass")
 def find_nodules(plane: Plane) -> list[Spot]:
     spots = []
     for candidate in _candidates(plane):
@@ -47,6 +51,14 @@ def find_nodules(plane: Plane) -> list[Spot]:
             if not plane.chest.is_volume or _ends_above_and_below(plane, blob, spot):
                 spots.append(spot)
     return spots
+
+
+@register(RULES, "nodule_or_mass")
+def nodule_or_mass(finding: Finding | None, _: Measurements) -> Details | None:
+    details = finding and described(finding, "across")
+    if details and "size_mm" in details:
+        details["extent"] += " (mass)" if details["size_mm"] > MASS_MM else " (nodule size)"
+    return details
 
 
 def _candidates(plane: Plane) -> Iterator[tuple[int, int, float]]:
@@ -87,7 +99,7 @@ def _blob(plane: Plane, row: int, column: int, radius_mm: float) -> Blob | None:
 
 def _looks_like_a_nodule(plane: Plane, blob: Blob) -> bool:
     at = blob.row, blob.column
-    if blob.size_mm > _LARGEST_MM or blob.free < _least_free(plane, blob):
+    if blob.size_mm > _LARGEST_MM or blob.free < _least_free_share(plane, blob):
         return False
     if blob.core_hu < -220 or blob.edge_hu < 500 or blob.halo_hu > _CLEAR_HU:
         return False
@@ -107,7 +119,7 @@ def _looks_like_a_nodule(plane: Plane, blob: Blob) -> bool:
     return blob.edge_hu > 820 and blob.size_mm < 50 and not could_be_dome
 
 
-def _least_free(plane: Plane, blob: Blob) -> float:
+def _least_free_share(plane: Plane, blob: Blob) -> float:
     """The smaller and deeper a blob, the likelier it is part of a vessel, and the freer it must stand."""
     if blob.on_wall:
         return 0.58 if blob.size_mm > 11 else 0.8
@@ -122,7 +134,7 @@ def _is_unlike_pneumonia(blob: Blob) -> bool:
 
 
 def _amid_opacities(plane: Plane, blob: Blob) -> bool:
-    """Whether there is much opacity besides it. A volume can clear a blob that is not marked as one."""
+    """Whether there is much opacity besides it. In a volume, a blob that is not itself marked as opacity is exempt."""
     chest, own_mm2 = plane.chest, 2 * blob.size_mm**2
     slices = 0.7 * blob.size_mm / (chest.stride * chest.slice_mm) if chest.is_volume else min(3, len(chest.searched))
     lung_mm2, opacity_mm2 = chest.searched_mm2

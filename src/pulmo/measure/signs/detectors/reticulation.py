@@ -1,13 +1,21 @@
-"""Nets of lines, told apart by what their cells hold: ground glass, aerated lung, or air."""
+"""Reticulation: meshes of lines, told apart by what their cells hold: ground glass, aerated lung, or air."""
 
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.labels import Lesion
+from pulmo.measure.figures import Measurements
+from pulmo.measure.signs.detectors import IN_SLICE, RULES, register
+from pulmo.measure.signs.detectors.from_masks import enough_of
 from pulmo.measure.signs.planes import Plane
-from pulmo.morphology import Mask, closed, grown
+from pulmo.measure.signs.types import Details, Finding, Spot
+from pulmo.measure.signs.wording import described, sized
+from pulmo.morphology import Mask, closed, grown, pieces
+from pulmo.signs import SIGNS
 
 _LEAST_RIDGE = 25  # a line 1 mm thick and about 110 HU above its surroundings
 _ABOVE_NOISE = 2.1
@@ -15,6 +23,7 @@ _WIDEST_CELL_MM = 28  # a secondary lobule
 _GLASS_HU = (-720, -280)
 _CYST_HU, _CYST_WALL_HU = -850, -600
 _SUBPLEURAL_MM = 25
+_LEAST_MESH_MM2 = 200
 
 
 class Cluster(NamedTuple):
@@ -27,9 +36,27 @@ class Cluster(NamedTuple):
 _CLUSTERS = {"crazy_paving": Cluster(6, 14), "septal_thickening": Cluster(4, 24), "honeycombing": Cluster(6, 14)}
 
 
-def find_nets(plane: Plane) -> dict[str, Mask]:
-    """Where each kind of net lies, for the kinds that there are."""
-    # Anatomy seldom curves the other way in every direction at once, so the ridge's low tail measures the noise.
+def find_reticulation(sign: str, plane: Plane) -> list[Spot]:
+    if (mesh := plane.once(_meshes).get(sign)) is None:
+        return []
+    outline = mesh if SIGNS[sign].label else None
+    return [plane.spot_of(piece, outline) for piece in pieces(mesh, _LEAST_MESH_MM2)]
+
+
+IN_SLICE.update({sign: partial(find_reticulation, sign) for sign in _CLUSTERS})
+
+
+@register(RULES, "crazy_paving")
+def crazy_paving(finding: Finding | None, measurements: Measurements) -> Details | None:
+    """Also where only the segmentation marks it."""
+    if finding is None:
+        return enough_of([Lesion.CRAZY_PAVING], None, measurements)
+    return described(finding) | sized(measurements.involvement.by_class[Lesion.CRAZY_PAVING.key])
+
+
+def _meshes(plane: Plane) -> dict[str, Mask]:
+    """Where each kind of mesh lies, for the kinds that there are."""
+    # The ridge is negative only in small round pits. Anatomy has few, so its lowest values measure the noise.
     noise = -np.percentile(plane.ridge[::3, ::3][plane.lung[::3, ::3]], 5) if plane.lung[::3, ::3].any() else 0
     between_lines = (plane.ridge < max(_LEAST_RIDGE, _ABOVE_NOISE * noise)) & (plane.smooth < -200)
     count, cells, stats, centres = cv2.connectedComponentsWithStats(between_lines.view(np.uint8), connectivity=4)
