@@ -17,19 +17,10 @@ from pulmo.learn.model import Model
 from pulmo.learn.pipelines import as_table, scaling
 from pulmo.learn.predictors import imputed
 
-# Values that tables tend to lack together.
-_OPTIONAL = [
-    ["age"],
-    ["male"],
-    ["neutrophils"],
-    ["monocytes"],
-    ["eosinophils"],
-    ["basophils"],
-    ["platelets"],
-    ["hemoglobin"],
-]
-_OPTIONAL += [["monocytes", "eosinophils", "basophils"], ["rbc", "hematocrit"], ["mcv", "mch", "mchc"]]
-_OPTIONAL += [[name] for name in CHEMISTRY]
+# Values that tables tend to lack, alone or together.
+_ALONE = ("age", "male", "neutrophils", "monocytes", "eosinophils", "basophils", "platelets", "hemoglobin")
+_TOGETHER = [["monocytes", "eosinophils", "basophils"], ["rbc", "hematocrit"], ["mcv", "mch", "mchc"]]
+_OPTIONAL = [*([name] for name in _ALONE), *_TOGETHER, *([name] for name in CHEMISTRY)]
 _SHARES = [f"{name}_percent" for name in WHITE_CELLS]
 
 

@@ -34,7 +34,7 @@ def evaluate(
     from pulmo.evaluate import files, summary
 
     files.require_free(out, "masks" if reference else "score", source)
-    if model if reference else labels or reference_labels:
+    if (reference and model) or (not reference and (labels or reference_labels)):
         remedy = "Give --reference and its labels to score masks, or neither to score a model"
         raise InputError(source, "options for masks and for a model are mixed", remedy)
     with long_progress() as show:

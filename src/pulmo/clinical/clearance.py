@@ -55,9 +55,8 @@ def clearance(table: Patients) -> Clearance:
         (table["comorbidities"] > 0, f"{unlike}: has a chronic disease"),
         ((table["pcr"] == 0) | (table["viral_load"] == 0), f"{unlike}: no virus was found"),
     )
-    by_regimen = {
-        name: nan_if_reason(reason, each) for name, each in chances(bundled(MODEL), table["viral_load"]).items()
-    }
+    unchecked = chances(bundled(MODEL), table["viral_load"])
+    by_regimen = {name: nan_if_reason(reason, each) for name, each in unchecked.items()}
     names = {key(spelling): name for name, spellings in REGIMENS.items() for spelling in (name, *spellings.split("|"))}
     known = {cell: names.get(key(cell), "") for cell in set(table.regimens)}
     regimen = np.array(list(map(known.__getitem__, table.regimens)), dtype=object)

@@ -85,9 +85,8 @@ def score(model: Model, columns: Columns) -> Score:
     """The model is linear in the scaled values. Its notes hold their means and covariance, to impute missing ones."""
     member, notes = model.members[0], model.notes
     given = standardise(scaled(columns, model.features), member.centres, member.spreads)
-    rows, patterns, conditional_covariance = gaps.complete(
-        given, np.array(notes["means"]), np.array(notes["covariance"])
-    )
+    means, covariance = np.array(notes["means"]), np.array(notes["covariance"])
+    rows, patterns, conditional_covariance = gaps.complete(given, means, covariance)
     unit_rows = np.eye(len(model.features) + 1, len(model.features), -1)
     at_typical, *at_units = np.diff(member.slope * member.predictor.scores(unit_rows) + member.bias)[:, 0]
     weights = np.array(at_units) - at_typical

@@ -50,6 +50,5 @@ def scores(table: Patients) -> Scores:
     missing = np.array([each and f"needs {each}" for each in lacks], dtype=object)
     reason = np.where(reason == "", missing[np.isnan(each) @ (1 << np.arange(len(names)))], reason)
     total = np.nansum(each, axis=1)
-    return Scores(
-        nan_if_reason(reason, total), nan_if_reason(reason, np.take(MORTALITY_PERCENT, total.astype(int)) / 100), reason
-    )
+    mortality = np.take(MORTALITY_PERCENT, total.astype(int)) / 100
+    return Scores(nan_if_reason(reason, total), nan_if_reason(reason, mortality), reason)

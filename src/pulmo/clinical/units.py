@@ -25,11 +25,8 @@ def plausible_units(values: Values, quantity: Quantity) -> list[str]:
     units = [unit for unit in quantity.units if spelled(unit) not in quantity.if_stated]
     if quantity.usual is None or len(units) == 1:
         return units
-    return (
-        _units_within(values, quantity, quantity.usual)
-        or _units_within(values, quantity, quantity.possible)
-        or units[:1]
-    )
+    usual, possible = (_units_within(values, quantity, limits) for limits in (quantity.usual, quantity.possible))
+    return usual or possible or units[:1]
 
 
 def white_cell_unit(columns: Mapping[str, Values]) -> tuple[str, str] | None:

@@ -37,12 +37,10 @@ def read_outcome(grid: Grid, name: str, event: str | None = None) -> OutcomeColu
         raise InputError(grid.source, cause, "Give a column such as yes/no for the outcome")
     if event is None:
         event = None if len(counts) != 2 else "yes" if is_yes_no else min(sorted(counts), key=counts.__getitem__)
-        return OutcomeColumn(column, labels.astype(str), event)
-    event = label(_tidy(event))
-    if event not in counts:
+    elif (event := label(_tidy(event))) not in counts:
         cause = f"column '{grid.header[column]}' never says '{event}'"
         raise InputError(grid.source, cause, f"Give --event one of: {', '.join(sorted(counts))}")
-    if len(counts) > 2:
+    elif len(counts) > 2:
         labels[(labels != "") & (labels != event)] = f"not {event}"
     return OutcomeColumn(column, labels.astype(str), event)
 

@@ -105,9 +105,8 @@ def table_dataset_for(model: Model, path: Path, outcome_column: str | None = Non
     outcome = read_outcome(table.grid, outcome_column or str(model.notes.get("outcome", "outcome")))
     event = model.notes.get("event") if model.notes.get("event") in model.classes else None
     if f"not {event}" in model.classes:
-        outcome = replace(
-            outcome, labels=np.where(np.isin(outcome.labels, ["", str(event)]), outcome.labels, f"not {event}")
-        )
+        labels = np.where(np.isin(outcome.labels, ["", str(event)]), outcome.labels, f"not {event}")
+        outcome = replace(outcome, labels=labels)
     found, problems = named_features(table, model.features)
     found |= ct_features(ct, table.ids) if ct else {}
     lacking = list(dict.fromkeys(name.partition("=")[0] for name in model.features if name not in found))
@@ -147,9 +146,8 @@ class _Columns:
         return {name for header in headers for name in self.of_header(header)}
 
     def named(self, patterns: Sequence[str]) -> set[str]:
-        spellings = {name: {name} for name in self.features} | {
-            each: self.of_header(each) for each in self.table.grid.header
-        }
+        spellings = {name: {name} for name in self.features}
+        spellings |= {header: self.of_header(header) for header in self.table.grid.header}
         names = set()
         for pattern in patterns:
             squashed = "*".join(map(header_key, pattern.split("*")))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +41,7 @@ def whale_search(
     and each dimension takes its own turn of the spiral.
     """
     check_counts(n_whales=n_whales, n_iterations=n_iterations)
-    _check_variant(variant, "original", "aimdp", "signed")
+    _check_variant(variant, Variant)
     low, high = check_box(lower, upper)
     rng = make_rng(random_state)
     whales = rng.uniform(low, high, (n_whales, len(low)))
@@ -65,7 +65,7 @@ def whale_subset_search(
     crossover, after Mafarja and Mirjalili's WOA-CM, and keeps a move only if it improves its whale.
     """
     check_counts(n_items=n_items, n_whales=n_whales, n_iterations=n_iterations)
-    _check_variant(variant, "original", "aimdp", "crossover")
+    _check_variant(variant, SubsetVariant)
     rng = make_rng(random_state)
     whales: np.ndarray = rng.random((n_whales, n_items))
     whales[0] = 1
@@ -77,9 +77,9 @@ def whale_subset_search(
     return replace(result, position=result.position > 0.5)
 
 
-def _check_variant(variant: str, *known: str) -> None:
-    if variant not in known:
-        raise ValueError(f"variant must be one of {known}, not {variant!r}.")
+def _check_variant(variant: str, known: object) -> None:
+    if variant not in get_args(known):
+        raise ValueError(f"variant must be one of {get_args(known)}, not {variant!r}.")
 
 
 def _search(
