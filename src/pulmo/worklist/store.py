@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import math
 import os
 import shutil
 import sqlite3
@@ -23,8 +24,10 @@ DATABASE = "pulmo.db"
 QUIET_S = 10.0
 RESERVE_MB = 500  # left free, so that what was accepted can still be analysed and read
 _LOCK = "pulmo.lock"
-_SPARE, _SPARE_BYTES = "spare", 2**20  # given up for a deletion, which on a full disk could not be recorded
-_ONE_VIEW_S = 600
+_BACKUP = "pulmo-before-upgrade.db"
+_UPGRADE_COPIES = 3  # of the database: the backup, the rebuilt tables, and the same in the write-ahead log
+_SPARE, _SPARE_BYTES = "spare", 2**20  # a file that is removed to make room for recording a deletion on a full disk
+_VIEW_INTERVAL_S = 600
 
 
 class NoRoomError(OSError):
@@ -50,11 +53,13 @@ class Store:
         self.changed = threading.Event()  # wakes the dispatcher
         self._writer = threading.Lock()
         with ExitStack() as opened:
-            opened.callback(_claim(self.folder).close)
+            opened.callback(_lock_folder(self.folder).close)
             self._engine = create_engine(URL.create("sqlite", database=str(self.folder / DATABASE)), max_overflow=-1)
             opened.callback(self._engine.dispose)
-            event.listen(self._engine, "connect", _configure)
+            event.listen(self._engine, "connect", _configure_connection)
             event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir(exist_ok=True)
             self._migrate()
             self._recover()
             self.close = opened.pop_all().close
@@ -92,10 +97,10 @@ class Store:
             note(db, actor, action, study_id, detail)
 
     def note_view(self, actor: str, study_id: int) -> None:
-        """An open page makes many requests, so one reader's views of a study are noted once in a while."""
+        """An open page makes many requests, so a reader's views of a study are noted once in each interval."""
         same = audit.c.study_id == study_id, audit.c.actor == actor, audit.c.action == "viewed"
         with self.writing() as db:
-            if not db.scalar(select(audit.c.id).where(*same, audit.c.at > time.time() - _ONE_VIEW_S)):
+            if not db.scalar(select(audit.c.id).where(*same, audit.c.at > time.time() - _VIEW_INTERVAL_S)):
                 note(db, actor, "viewed", study_id)
 
     def delete(self, study_id: int, actor: str) -> None:
@@ -106,9 +111,9 @@ class Store:
             db.execute(studies.update().where(studies.c.id == study_id).values(gone))
             note(db, actor, "deleted", study_id)
         self._erase(study_id)
-        self._keep_spare()
+        self._write_spare()
 
-    def _keep_spare(self) -> None:
+    def _write_spare(self) -> None:
         with suppress(OSError):
             (self.folder / _SPARE).write_bytes(os.urandom(_SPARE_BYTES))
 
@@ -116,36 +121,61 @@ class Store:
         """The row goes last, so that the next start finishes what a crash interrupted."""
         if self.study_folder(study_id).exists():
             shutil.rmtree(self.study_folder(study_id))
+        (self.folder / _BACKUP).unlink(missing_ok=True)  # it may hold the patient's name
         with self.writing() as db:
             db.execute(studies.delete().where(studies.c.id == study_id))
         with self._writer, self._engine.raw_connection() as raw:
             raw.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the log still holds the patient's name
 
     def _migrate(self) -> None:
-        from alembic import command, config, util
+        from alembic import command, config, migration, script, util
 
         settings = config.Config()
         settings.set_main_option("script_location", "pulmo.worklist:migrations")
+        steps, database = script.ScriptDirectory.from_config(settings), self.folder / DATABASE
         try:
-            with self.writing() as db:
-                settings.attributes["connection"] = db
-                command.upgrade(settings, "head")
+            with self.reading() as db:
+                current = steps.get_revision(migration.MigrationContext.configure(db).get_current_revision() or "base")
         except util.CommandError:
             raise InputError(self.folder, "it was written by a newer Pulmo", "Upgrade Pulmo") from None
         except DatabaseError as error:
-            raise InputError(self.folder / DATABASE, f"it is damaged ({error.orig})", "Restore a backup") from None
+            raise InputError(database, f"it is damaged ({error.orig})", "Restore a backup") from None
+        if current and current.is_head:
+            return
+        try:
+            with refusing_when_full(), self._engine.connect() as db:
+                if current:
+                    self._back_up(db)
+                settings.attributes["connection"] = db
+                command.upgrade(settings, "head")
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            cause = f"it could not be upgraded, and is unchanged ({getattr(error, 'orig', error)})"
+            raise InputError(database, cause, "Use the earlier Pulmo, and report this") from None
+
+    def _back_up(self, db: Connection) -> None:
+        needed_bytes = _UPGRADE_COPIES * sum(each.stat().st_size for each in self.folder.glob(f"{DATABASE}*"))
+        if shutil.disk_usage(self.folder).free < needed_bytes:
+            remedy = f"Free {math.ceil(needed_bytes / 2**20):,} MB"
+            raise InputError(self.folder, "there is no room to back up and upgrade its database", remedy)
+        (staged := self.scratch / _BACKUP).touch(0o600)
+        db.connection.execute("VACUUM INTO ?", [str(staged)])
+        sync(staged)
+        staged.replace(self.folder / _BACKUP)
+        sync(self.folder)
 
     def _recover(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        for each in (self.scratch, self.folder / "studies"):
-            each.mkdir(exist_ok=True)
+        (self.folder / "studies").mkdir(exist_ok=True)
         sync(self.folder)
         with self.writing() as db:
+            last_id = db.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = 'studies'").scalar() or 0
+            if any(each.name.isdecimal() and int(each.name) > last_id for each in self.folder.glob("studies/*")):
+                cause = f"it holds studies after number {last_id}, which its {DATABASE} doesn't know"
+                raise InputError(self.folder, cause, "Move their folders out of studies/, and upload them again")
             db.execute(studies.update().where(studies.c.state == State.ANALYSING).values(state=State.WAITING))
             void = db.scalars(select(studies.c.id).where(studies.c.state == State.VOID)).all()
         for study_id in void:
             self._erase(study_id)
-        self._keep_spare()
+        self._write_spare()
 
 
 def get_study(db: Connection, study_id: int) -> Row[Any]:
@@ -190,8 +220,8 @@ def refusing_when_full() -> Iterator[None]:
         raise
 
 
-def _claim(folder: Path) -> sqlite3.Connection:
-    """Makes the folder private, and locks it for as long as the answer is open and the process lives."""
+def _lock_folder(folder: Path) -> sqlite3.Connection:
+    """Makes the folder private, and locks it until the returned connection is closed or the process ends."""
     require_writable(folder)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     names = {each.name for each in folder.iterdir()} - {"lost+found"}
@@ -211,7 +241,7 @@ def _claim(folder: Path) -> sqlite3.Connection:
     return lock
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # the driver's own transactions leave out reads and changes of schema
+def _configure_connection(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # Store sends BEGIN itself: the driver wouldn't before a read or an ALTER
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY"):
         connection.execute(f"PRAGMA {pragma}")
