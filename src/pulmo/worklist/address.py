@@ -1,4 +1,4 @@
-"""Where the server listens, and under which names. Off loopback there is no way around TLS."""
+"""Where the server listens, and under which names. Any address but loopback needs TLS."""
 
 import ipaddress
 import socket
@@ -31,11 +31,11 @@ class Address:
             except OSError as error:
                 cause = f"they are not a certificate and its key ({error.strerror})"
                 raise InputError("--tls-cert and --tls-key", cause, "Give two unencrypted PEM files") from None
-        if self.proxy and _parsed(self.proxy) is None:
+        if self.proxy and _ip_address(self.proxy) is None:
             raise InputError(
                 f"--proxy {self.proxy}", "it is not an IP address", "Give the proxy's own, such as 127.0.0.1"
             )
-        if self.url is None and (self.proxy or getattr(_parsed(self.host), "is_unspecified", not self.host)):
+        if self.url is None and (self.proxy or getattr(_ip_address(self.host), "is_unspecified", not self.host)):
             raise InputError("--url", "the server must know its public name", "Add --url https://pulmo.example.org")
         if self.url is not None:
             parts = urlsplit(self.url)
@@ -68,7 +68,7 @@ class Address:
         return listener
 
 
-def _parsed(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(host)
     except ValueError:
@@ -76,4 +76,4 @@ def _parsed(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _is_loopback(host: str) -> bool:
-    return host.lower() == "localhost" or getattr(_parsed(host), "is_loopback", False)
+    return host.lower() == "localhost" or getattr(_ip_address(host), "is_loopback", False)

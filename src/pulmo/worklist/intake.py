@@ -1,4 +1,4 @@
-"""Takes files into a study, durably and once."""
+"""Stores received files in their study. They are on disk before the answer, and a second copy changes nothing."""
 
 import hashlib
 import io
@@ -18,7 +18,7 @@ from pulmo.worklist.ranking import place
 from pulmo.worklist.schema import State, files, studies
 from pulmo.worklist.store import Store, digest, note, refusing_when_full, sync
 
-_SHOWN = ("PatientID", "PatientName", "StudyDescription", "AccessionNumber", "StudyDate", "StudyTime")
+_DISPLAYED_TAGS = ("PatientID", "PatientName", "StudyDescription", "AccessionNumber", "StudyDate", "StudyTime")
 _LONGEST_TEXT = 200
 
 # pydicom's warnings about odd tags quote their values, which may be a patient's name.
@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", module="pydicom")
 
 
 class Identity(NamedTuple):
-    key: str  # empty until it is known: see `identify`
+    key: str  # the same for every copy of a study; empty for DICOM without a study UID
     patient_key: str | None
     patient_id: str | None
     description: str | None
@@ -53,11 +53,13 @@ def receive_instance(store: Store, content: bytes, sender: str) -> int:
 
 def identify(stream: BinaryIO, source: str) -> tuple[Identity, str]:
     """The study of a DICOM file, and the name under which the file is kept. Without a study UID there is no key."""
-    keywords = [*_SHOWN, "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "ImagePositionPatient"]
+    keywords = [*_DISPLAYED_TAGS, "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "ImagePositionPatient"]
     with refusing_damage(source, "DICOM"):
         header = pydicom.dcmread(stream, stop_before_pixels=True, force=True, specific_tags=keywords)
-        patient_id, name, description, accession, date, clock, *uids = (tidy(header.get(each)) for each in keywords)
-    # Anonymisers empty UIDs, and give everyone one id, every study one UID, or every image one.
+        patient_id, name, description, accession, date, clock, *uids = (
+            printable(header.get(each)) for each in keywords
+        )
+    # Anonymisers blank or repeat identifiers, so each key combines several, and the content stands in for a blank.
     if not all(uids):
         stream.seek(0)
         uids.append(hashlib.sha256(stream.read()).hexdigest())
@@ -69,14 +71,14 @@ def identify(stream: BinaryIO, source: str) -> tuple[Identity, str]:
         patient_key=person if patient_id else None,
         patient_id=patient_id or None,
         description=description or None,
-        patient_name=", ".join(filter(None, (family, tidy(" ".join(others))))) or name or None,
+        patient_name=", ".join(filter(None, (family, printable(" ".join(others))))) or name or None,
         accession=accession or None,
         taken=f"{day} {clock[:2]}:{clock[2:4]}" if day and len(clock) > 3 and clock[:4].isdigit() else day,
     )
     return identity, digest(*uids)[:24] + ".dcm"
 
 
-def tidy(value: object) -> str:
+def printable(value: object) -> str:
     """One printable line of bounded length."""
     text = "".join(each if each.isprintable() else " " for each in str(value or "")[:_LONGEST_TEXT])
     return " ".join(text.split())
@@ -92,21 +94,21 @@ def admit(
 ) -> Receipt:
     """Moves files from the scratch folder into their study, under the given names, and queues it if it changed.
 
-    A sender's study waits for the quiet period, since more may come. An upload is whole.
+    A study from a DICOM sender waits for the quiet period, since more images may come. An upload is queued at once.
     """
-    digests = dict(zip(staged, threaded(_secured, staged.values()), strict=True))
-    study_id = _reserve(store, identity)
+    digests = dict(zip(staged, threaded(_synced_checksum, staged.values()), strict=True))
+    study_id = _find_or_create_study(store, identity)
     with store.writing() as db:
         study = db.execute(studies.select().where(studies.c.id == study_id, studies.c.key == identity.key)).first()
         if study is not None:
             known = select(files.c.digest).where(files.c.study_id == study_id, files.c.name == bindparam("name"))
-            if fresh := [name for name in staged if db.scalar(known, {"name": name}) != digests[name]]:
-                _move(staged, fresh, store.input_folder(study_id))
-                rows = [{"study_id": study_id, "name": name, "digest": digests[name]} for name in fresh]
+            if changed := [name for name in staged if db.scalar(known, {"name": name}) != digests[name]]:
+                _move(staged, changed, store.input_folder(study_id))
+                rows = [{"study_id": study_id, "name": name, "digest": digests[name]} for name in changed]
                 db.execute(files.insert().prefix_with("OR REPLACE"), rows)
             sender = actor if is_sender else study.sender
             is_arriving = is_sender and study.state == State.WAITING
-            if fresh or is_arriving or study.state == State.FAILED or bool(sender) != bool(study.sender):
+            if changed or is_arriving or study.state == State.FAILED or bool(sender) != bool(study.sender):
                 due_at = time.time() + store.quiet_s * is_sender
                 place(db, study_id, state=State.WAITING, due_at=due_at, revision=study.revision + 1, sender=sender)
             if study.state == State.VOID:
@@ -117,12 +119,12 @@ def admit(
     return Receipt(study_id, study.state == State.VOID)
 
 
-def _secured(path: Path) -> str:
+def _synced_checksum(path: Path) -> str:
     sync(path)
     return checksum(path)
 
 
-def _reserve(store: Store, identity: Identity) -> int:
+def _find_or_create_study(store: Store, identity: Identity) -> int:
     """The row comes before any file, so that a crash leaves no file that the next start doesn't know of."""
     with store.writing() as db:
         if known := db.scalar(select(studies.c.id).where(studies.c.key == identity.key)):

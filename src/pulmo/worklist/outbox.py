@@ -4,21 +4,20 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from pulmo.worklist.schema import State, deliveries, studies
 from pulmo.worklist.store import ConflictError, Store, get_study, note
 
-HELD_QUIET_PERIODS = 6  # for a study that lacks slices
+HELD_QUIET_PERIODS = 6  # how long the result of a study that lacks slices waits for them
 FIRST_RETRY_S, LONGEST_RETRY_S = 5, 600
-_AT_ONCE = 100
+_MAX_DUE = 100
 
 
 class Delivery(NamedTuple):
     id: int
     study_id: int
     destination: str
-    sender: str
     attempts: int
     input_folder: Path
     result_folder: Path
@@ -36,18 +35,13 @@ def post(store: Store, db: Connection, study_id: int, analysis: int, is_complete
 
 def due(store: Store) -> list[Delivery]:
     """The oldest first. A study that is getting more images is left until it has been analysed again."""
-    query = (
-        select(deliveries, studies.c.sender)
-        .join(studies)
-        .where(deliveries.c.due_at <= time.time(), studies.c.state.concat("") == State.READY)  # by due_at's index
-        .order_by(deliveries.c.due_at)
-        .limit(_AT_ONCE)
-    )
+    is_ready = studies.c.state.concat("") == State.READY  # the concat makes SQLite use due_at's index, not state's
+    query = deliveries.select().join(studies).where(deliveries.c.due_at <= time.time(), is_ready)
     with store.reading() as db:
-        rows = db.execute(query).all()
+        rows = db.execute(query.order_by(deliveries.c.due_at).limit(_MAX_DUE)).all()
     return [
         Delivery(
-            *(row.id, row.study_id, row.destination, row.sender, row.attempts),
+            *(row.id, row.study_id, row.destination, row.attempts),
             *(store.input_folder(row.study_id), store.result_folder(row.study_id, row.analysis)),
         )
         for row in rows

@@ -14,7 +14,7 @@ class State(StrEnum):
     REFUSED = "refused"
 
 
-def _of_study(primary_key: bool = False) -> Column[int]:
+def _study_id_column(primary_key: bool = False) -> Column[int]:
     return Column("study_id", ForeignKey("studies.id", ondelete="CASCADE"), primary_key=primary_key, nullable=False)
 
 
@@ -46,12 +46,12 @@ studies = Table(
     Column("reason", Text),
     Column("band", Integer),
     Column("rank", Float),  # within the band
-    Column("read_by", Float),
+    Column("read_by", Float),  # the time when it is due to be read
     Column("reviewed_at", Float),
     Column("reviewer", Text),
     Column("reviewed_label", Text),
     Column("note", Text),
-    Index("ix_worklist", "band", "rank", "id", "state", "label", "search"),  # filters never touch the table
+    Index("ix_worklist", "band", "rank", "id", "state", "label", "search"),  # covers the filters
     Index("ix_queue", "state", "due_at"),
     sqlite_autoincrement=True,  # so that a link or an audit entry never comes to mean another study
 )
@@ -59,7 +59,7 @@ studies = Table(
 files = Table(
     "files",
     metadata,
-    _of_study(primary_key=True),
+    _study_id_column(primary_key=True),
     Column("name", Text, primary_key=True),
     Column("digest", Text, nullable=False),
 )
@@ -67,9 +67,9 @@ files = Table(
 readings = Table(
     "readings",
     metadata,
-    _of_study(primary_key=True),
+    _study_id_column(primary_key=True),
     Column("outcome", JSON, nullable=False),  # `work.Published`
-    Column("result", Text, nullable=False),  # the images' result with the two below taken in
+    Column("result", Text, nullable=False),  # as in result.json, updated with `clinical` and `signs`
     Column("clinical", JSON, nullable=False),
     Column("signs", JSON, nullable=False),
 )
@@ -78,7 +78,7 @@ deliveries = Table(
     "deliveries",
     metadata,
     Column("id", Integer, primary_key=True),
-    _of_study(),
+    _study_id_column(),
     Column("analysis", Integer, nullable=False),
     Column("destination", Text, nullable=False),
     Column("due_at", Float, index=True),  # none once sent
@@ -113,7 +113,7 @@ tokens = Table(
 attempts = Table(
     "attempts",
     metadata,
-    Column("name_digest", Text, nullable=False),  # people type their password where the name belongs
+    Column("name_digest", Text, nullable=False),  # hashed, since people mistype their password as the name
     Column("address", Text, nullable=False),
     Column("at", Float, nullable=False),
 )

@@ -54,14 +54,14 @@ def run(address: Address, settings: Settings, say: Callable[[str], object]) -> N
             say(stack.enter_context(node.running(node_settings, store)))
         stack.enter_context(Dispatcher(store, executor))
         if settings.demo:
-            stack.enter_context(_filling(store))
+            stack.enter_context(_adding_demo_studies(store))
         config = uvicorn.Config(
             make_app(store, address, round(settings.upload_limit_mb * 2**20)),
             ssl_certfile=address.certificate,
             ssl_keyfile=address.key,
             proxy_headers=bool(address.proxy),
             forwarded_allow_ips=address.proxy or [],
-            access_log=False,  # addresses hold search terms
+            access_log=False,  # URLs hold search terms, such as names
             log_level="warning",
             server_header=False,
             ws="none",
@@ -79,7 +79,7 @@ def _executor(settings: Settings) -> Executor:
 
 
 @contextmanager
-def _filling(store: Store) -> Iterator[None]:
+def _adding_demo_studies(store: Store) -> Iterator[None]:
     from pulmo.worklist.demo import fill
 
     stopping = threading.Event()

@@ -12,7 +12,7 @@ from pulmo.errors import InputError, refusing_damage
 from pulmo.scan.files import OWN_MASKS, listed, natural_key
 from pulmo.scan.limits import MAX_FILES
 from pulmo.scan.reading import PICTURE_SUFFIXES, is_dicom
-from pulmo.worklist.intake import Identity, Receipt, admit, checksum, identify, tidy
+from pulmo.worklist.intake import Identity, Receipt, admit, checksum, identify, printable
 from pulmo.worklist.store import Store, digest, is_full
 
 _VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
@@ -40,8 +40,8 @@ def take_upload(
     """Each DICOM study, volume file and folder of pictures becomes a study. `patient_id` is for the last two."""
     parts = list(_unpacked(store, parts, limit_bytes))
     results = {part.name.parent for part in parts if part.name.name == "result.json"}
-    groups: dict[object, tuple[Identity, dict[str, Path]]] = {}
-    loose: dict[PurePosixPath, list[Part]] = defaultdict(list)
+    dicom_studies: dict[object, tuple[Identity, dict[str, Path]]] = {}
+    non_dicom: dict[PurePosixPath, list[Part]] = defaultdict(list)
     skipped = []
     for name, path in parts:
         is_mask = any(each.name in OWN_MASKS and each.parent in results for each in (name, name.parent))
@@ -51,22 +51,22 @@ def take_upload(
             if is_dicom(path):
                 with path.open("rb") as stream:
                     identity, own_name = identify(stream, str(name))
-                groups.setdefault(identity.key or (name.parent, identity), (identity, {}))[1][own_name] = path
+                dicom_studies.setdefault(identity.key or (name.parent, identity), (identity, {}))[1][own_name] = path
             elif name.name.lower().endswith(PICTURE_SUFFIXES):
-                loose[name.parent].append(Part(name, path))
+                non_dicom[name.parent].append(Part(name, path))
             else:
                 _require_volume(name, path)
-                loose[name].append(Part(name, path))
+                non_dicom[name].append(Part(name, path))
         except InputError as refusal:
-            skipped.append(Skipped(tidy(name), refusal.cause))
-    if groups:  # a disc from an archive also holds its viewer's icons and previews
-        for folder in [name for name, own in loose.items() if own[0].name != name]:
-            skipped += [Skipped(tidy(part.name), "it is a picture beside DICOM") for part in loose.pop(folder)]
-    if patient_id and (groups or len(loose) > 1):
+            skipped.append(Skipped(printable(name), refusal.cause))
+    if dicom_studies:  # a disc from an archive also holds its viewer's icons and previews
+        for folder in [name for name, own in non_dicom.items() if own[0].name != name]:
+            skipped += [Skipped(printable(part.name), "it is a picture beside DICOM") for part in non_dicom.pop(folder)]
+    if patient_id and (dicom_studies or len(non_dicom) > 1):
         remedy = "Leave it out: DICOM has its own, and other scans go one at a time"
         raise InputError("The patient id", "it can only name one volume file or folder of pictures", remedy)
-    found = [(own._replace(key=own.key or digest(*sorted(staged))), staged) for own, staged in groups.values()]
-    found += [_loose_study(name, own, tidy(patient_id)) for name, own in loose.items()]
+    found = [(own._replace(key=own.key or digest(*sorted(staged))), staged) for own, staged in dicom_studies.values()]
+    found += [_non_dicom_study(name, own, printable(patient_id)) for name, own in non_dicom.items()]
     if not found:
         source, cause = skipped[0] if len(skipped) == 1 else ("The upload", "it holds no scan")
         raise InputError(source, cause, "Send a chest CT as DICOM, NIfTI, NRRD or pictures, loose or in a zip")
@@ -86,7 +86,7 @@ def _unpacked(store: Store, parts: list[Part], limit_bytes: int) -> Iterator[Par
                 for member, number in zip(members, numbers, strict=False):
                     assert isinstance(member, zipfile.Path)
                     with refusing_damage(name, "a zip archive"):
-                        own_bytes = member.root.getinfo(member.at).file_size  # reading stops there
+                        own_bytes = member.root.getinfo(member.at).file_size  # zipfile never reads beyond this
                     if (size_bytes := size_bytes + own_bytes) > limit_bytes or number > MAX_FILES:
                         raise TooLargeError(limit_bytes)
                     store.require_room(own_bytes)
@@ -97,7 +97,7 @@ def _unpacked(store: Store, parts: list[Part], limit_bytes: int) -> Iterator[Par
         except InputError as refusal:
             if refusal.__cause__ and is_full(refusal.__cause__):
                 raise refusal.__cause__ from None
-            raise InputError(tidy(name), refusal.cause, refusal.remedy) from None
+            raise InputError(printable(name), refusal.cause, refusal.remedy) from None
 
 
 def _require_volume(name: PurePosixPath, path: Path) -> None:
@@ -112,14 +112,14 @@ def _require_volume(name: PurePosixPath, path: Path) -> None:
             raise InputError(name, "it is a header without its data, where a single .nrrd file is needed", "")
 
 
-def _loose_study(name: PurePosixPath, parts: list[Part], patient_id: str) -> tuple[Identity, dict[str, Path]]:
+def _non_dicom_study(name: PurePosixPath, parts: list[Part], patient_id: str) -> tuple[Identity, dict[str, Path]]:
     staged: dict[str, Path] = {}
     if parts[0].name == name:
         suffix = next((each for each in _VOLUME_SUFFIXES if name.name.lower().endswith(each)), ".nrrd")
         staged[f"volume{suffix}"] = parts[0].path
-    else:  # pictures keep their order alone, so that a renamed copy replaces them
+    else:  # pictures are stored by number, so that a copy under other names is not added beside them
         for number, part in enumerate(sorted(parts, key=lambda part: natural_key(Path(part.name.name))), 1):
             staged[f"picture-{number}.png"] = part.path  # the reader goes by content
     key = digest(patient_id, *sorted(map(checksum, staged.values())))
-    title = tidy(name.name) or tidy(parts[0].name.name)
+    title = printable(name.name) or printable(parts[0].name.name)
     return Identity(key, digest(patient_id, "") if patient_id else None, patient_id or None, title), staged
