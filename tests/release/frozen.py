@@ -12,6 +12,7 @@ from pulmo.cli import app
 
 FOLDER = Path(__file__).parent / "0.1.0"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+INTERFACE = json.loads((FOLDER / "interface.json").read_text())
 
 
 def unpack(folder, *names):

@@ -7,7 +7,7 @@ import pytest
 from harness.builders import contents
 from harness.peers import HERE, Archive, free_ports
 from harness.serving import Server, until, zipped
-from tests.release.frozen import ANSWERS, assert_kept, unpack
+from tests.release.frozen import ANSWERS, INTERFACE, assert_kept, unpack
 
 OLD = ANSWERS["server"]
 NODE = """
@@ -40,6 +40,15 @@ def get(server, path):
 
 def without_clock(study):
     return {key: value for key, value in study.items() if key not in ("waiting_s", "is_overdue")}
+
+
+def test_every_route_remains_with_its_parameters(server):
+    paths = get(server, "/openapi.json").json()["paths"]
+    for route, parameters in INTERFACE["routes"].items():
+        method, path = route.split()
+        assert set(parameters) <= {each["name"] for each in paths[path][method].get("parameters", [])}, route
+    for page in ("/", "/docs", "/login", "/setup"):
+        assert "<html" in get(server, page).text
 
 
 def test_old_passwords_and_tokens_log_in(server):
