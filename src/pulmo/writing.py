@@ -1,6 +1,7 @@
 """Writes outputs so that a failed or interrupted run loses nothing."""
 
 import os
+import sqlite3
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -32,10 +33,8 @@ def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
     with ExitStack() as undo:
         _make_folder(folder, undo)
         staging = undo.enter_context(tempfile.TemporaryDirectory(prefix=".pulmo-", dir=folder))
-        staged = [
-            (Path(staging, f"new-{n}"), content) for n, content in enumerate(files.values()) if content is not None
-        ]
-        threaded(lambda each: _write_to_disk(*each), staged)
+        staged = {Path(staging, f"new-{n}"): content for n, content in enumerate(files.values()) if content is not None}
+        threaded(lambda path: (path.write_bytes(staged[path]), sync(path)), staged)
         with ExitStack() as undo_moves:
             for number, (name, content) in enumerate(files.items()):
                 target, new, old = folder / name, Path(staging, f"new-{number}"), Path(staging, f"old-{number}")
@@ -45,13 +44,6 @@ def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
                     _make_folder(target.parent, undo_moves)
                     undo_moves.callback(new.replace(target).unlink)
             undo_moves.pop_all()
-
-
-def _write_to_disk(path: Path, content: bytes) -> None:
-    with path.open("wb") as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
 
 
 def _make_folder(folder: Path, undo: ExitStack) -> None:
@@ -65,3 +57,24 @@ def _make_folder(folder: Path, undo: ExitStack) -> None:
 def _remove_if_empty(folder: Path) -> None:
     if not any(folder.iterdir()):
         folder.rmdir()
+
+
+def sync(path: Path) -> None:
+    """Forces a file, or a folder's list of names, onto the disk. Windows has no such call for folders."""
+    if os.name == "posix" or path.is_file():
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def lock(file: Path, rival: InputError, wait_s: float = 0) -> sqlite3.Connection:
+    """Holds until it is closed or the process ends, or raises `rival`. SQLite's lock works on every system."""
+    held = sqlite3.connect(file, timeout=wait_s, isolation_level=None, check_same_thread=False)
+    try:
+        held.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError:
+        held.close()
+        raise rival from None
+    return held

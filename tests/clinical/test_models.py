@@ -6,7 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from pulmo.clinical import blood, death, four_c, gaps, swab
 from pulmo.clinical.clearance import clearance
-from pulmo.clinical.estimates import bundled, chance, fit_logistic
+from pulmo.clinical.estimates import chance, fit_logistic
+from pulmo.learn.model import bundled
 from training.clinical import clearance as clearance_training
 from training.clinical import cohorts
 from training.clinical import death as death_training

@@ -13,6 +13,7 @@ from pulmo.errors import InputError
 from pulmo.learn import archive
 from pulmo.learn.model import Model
 from pulmo.learn.pipelines import fit
+from training.diagnosis.fit import average
 
 RNG = np.random.default_rng(0)
 LABELS = np.array(["ill"] * 30 + ["well"] * 90)
@@ -102,9 +103,9 @@ def test_models_of_different_features_average(model):
     other = fit({"extra": COLUMNS["noise"], "signal": COLUMNS["signal"]}, LABELS, method="logistic", kind="test/1")
     rows = COLUMNS | {"extra": COLUMNS["noise"]}
     expected = (model.evidence(rows) + other.evidence(rows)) / 2
-    np.testing.assert_allclose(Model.average([other, model]).evidence(rows), expected, atol=1e-12)
+    np.testing.assert_allclose(average([other, model]).evidence(rows), expected, atol=1e-12)
     with pytest.raises(ValueError, match="one kind"):
-        Model.average([model, replace(other, kind="other")])
+        average([model, replace(other, kind="other")])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pulmo.diagnose.features import recipe
 from pulmo.learn.model import Model
 from pulmo.learn.pipelines import Trainer
@@ -23,6 +25,20 @@ def fit(versions: Sequence[Version], methods: Sequence[str] = (METHOD,)) -> dict
     )
     trainers = [Trainer(view, labels, patients) for view in views]
     return {
-        method: replace(Model.average([trainer.fit(method) for trainer in trainers]), kind=recipe())
-        for method in methods
+        method: replace(average([trainer.fit(method) for trainer in trainers]), kind=recipe()) for method in methods
     }
+
+
+def average(models: Sequence[Model]) -> Model:
+    """The mean of these models' evidence. They may read different features."""
+    if len({(model.kind, model.classes) for model in models}) != 1:
+        raise ValueError("Only models of one kind and the same classes can be averaged.")
+    features = tuple(dict.fromkeys(name for model in models for name in model.features))
+    n_members = sum(len(model.members) for model in models)
+    members = []
+    for model in models:
+        places = np.array([features.index(name) for name in model.features])
+        weighted = model.recalibrated(n_members / len(model.members) / len(models))
+        members += [replace(member, columns=places[member.columns]) for member in weighted.members]
+    prevalence = tuple(np.mean([model.prevalence for model in models], axis=0).tolist())
+    return replace(models[0], features=features, prevalence=prevalence, members=tuple(members))

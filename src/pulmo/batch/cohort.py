@@ -1,7 +1,7 @@
 """The ranked table, and the page that sums the cohort up."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -38,28 +38,22 @@ class Cohort(NamedTuple):
         return {TABLE: self._table(), PAGE: self._page()}
 
     def _table(self) -> bytes:
-        def column(value: Callable[[Row], object]) -> list[str]:
-            return [_cell(value(row)) for row in self.rows]
+        rows = self.rows
 
-        def plain(names: Iterable[str]) -> dict[str, list[str]]:
-            return {name: column(lambda row: getattr(row, name)) for name in names}  # noqa: B023 (called at once)
+        def plain(names: Iterable[str]) -> dict[str, list[object]]:
+            return {name: [_cell(getattr(row, name)) for row in rows] for name in names}
 
-        def probability(name: str) -> list[str]:
-            return column(lambda row: _four_places(dict(row.probabilities).get(name)))
-
-        classes = next((dict(row.probabilities) for row in self.rows if row.is_analysed), {})
-        return as_csv(
-            {
-                "rank": [str(rank) for rank in range(1, len(self.rows) + 1)],
-                "study": column(lambda row: row.study),
-                "status": column(lambda row: "analysed" if row.is_analysed else "failed"),
-                **plain(("reason", "patient_id", "date", "urgent", "label")),
-                **{f"p_{name}": probability(name) for name in classes},
-                **plain(_ROW_COLUMNS),
-                **plain(_CLINICAL_COLUMNS if self.has_clinical else ()),
-                "folder": column(lambda row: f"{STUDIES}/{row.study_id}" if row.is_analysed else None),
-            }
-        )
+        classes = next((dict(row.probabilities) for row in self.analysed), {})
+        columns: dict[str, Iterable[object]] = {
+            "rank": range(1, len(rows) + 1),
+            **plain(["study"]),
+            "status": ["analysed" if row.is_analysed else "failed" for row in rows],
+            **plain(("reason", "patient_id", "date", "urgent", "label")),
+            **{f"p_{name}": [_four_places(dict(row.probabilities).get(name)) for row in rows] for name in classes},
+            **plain(_ROW_COLUMNS + _CLINICAL_COLUMNS * self.has_clinical),
+            "folder": [f"{STUDIES}/{row.study_id}" if row.is_analysed else None for row in rows],
+        }
+        return as_csv(columns)
 
     def _page(self) -> bytes:
         analysed = self.analysed
@@ -90,8 +84,8 @@ class Cohort(NamedTuple):
         )
 
 
-def _cell(value: object) -> str:
-    return "" if value is None else "; ".join(value).lower() if isinstance(value, tuple) else str(value)
+def _cell(value: object) -> object:
+    return "; ".join(value).lower() if isinstance(value, tuple) else value
 
 
 def _four_places(probability: float | None) -> str | None:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import shutil
-import sqlite3
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 from pulmo.errors import InputError
 from pulmo.report.files import checksum_of, spare_name
-from pulmo.writing import require_writable, write_file, write_files
+from pulmo.writing import lock, require_writable, write_file, write_files
 
 TABLE, PAGE = "cohort.csv", "cohort.html"
 STUDIES, RETIRED, STATE = "studies", "retired", ".pulmo-batch"
@@ -46,12 +45,8 @@ class Output:
         for folder in (self.folder / STATE, self.folder / STUDIES):
             require_writable(folder)
         (self.folder / STATE).mkdir(parents=True, exist_ok=True)
-        # SQLite's lock works on every system, and ends with the process.
-        with closing(sqlite3.connect(self.folder / STATE / "lock", timeout=0, isolation_level=None)) as lock:
-            try:
-                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError:
-                raise InputError(self.folder, "another batch is writing there", "Wait for it to end") from None
+        rival = InputError(self.folder, "another batch is writing there", "Wait for it to end")
+        with closing(lock(self.folder / STATE / "lock", rival)):
             self._require_own(archive)
             (self.folder / STUDIES).mkdir(exist_ok=True)
             remove_staging(self.folder / STATE)
@@ -82,9 +77,8 @@ class Output:
 
     def retire_all_but(self, current: Collection[str]) -> int:
         """Move aside, and count, the results of studies that are gone or now fail, so none is taken for current."""
-        stale = [
-            each for each in (self.folder / STUDIES).iterdir() if is_study_output(each) and each.name not in current
-        ]
+        present = filter(is_study_output, (self.folder / STUDIES).iterdir())
+        stale = [each for each in present if each.name not in current]
         for folder in stale:
             (self.folder / RETIRED).mkdir(exist_ok=True)
             name = f"{RETIRED}/{folder.name}"

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from pulmo import Analysis, Scan
 
 EngineOption = Annotated[str, Option(metavar="cnn|hopfield", help="What finds the lungs and lesions.")]
+ModelOption = Annotated[Path | None, Option(metavar="FILE", help="A classifier from `pulmo train`.")]
+PatternsOption = Annotated[Path | None, Option(metavar="DIR", help="Example images for the Hopfield engine.")]
+PriorOption = Annotated[list[str] | None, Option(metavar="CLASS=SHARE", help="As covid19=0.05; others share the rest.")]
 
 
 def analyze(
@@ -23,22 +26,14 @@ def analyze(
     patient_id: Annotated[str | None, Option(metavar="ID", help="Shown in place of the scan's own.")] = None,
     engine: EngineOption = "cnn",
     clinical: Annotated[Path | None, Option(metavar="TABLE", help="The patient's labs, swab and signs.")] = None,
-    model: Annotated[Path | None, Option(metavar="FILE", help="A classifier from `pulmo train`.")] = None,
-    patterns: Annotated[Path | None, Option(metavar="DIR", help="Example images for the Hopfield engine.")] = None,
-    prior: Annotated[
-        list[str] | None, Option(metavar="CLASS=SHARE", help="Such as covid19=0.05; the other classes share the rest.")
-    ] = None,
+    model: ModelOption = None,
+    patterns: PatternsOption = None,
+    prior: PriorOption = None,
     dicom: Annotated[bool, Option("--dicom", help="Also write the results as DICOM objects, for a PACS.")] = False,
 ) -> None:
     """Measure and classify the lung lesions in a chest CT, and write a report."""
-    options = {
-        "engine": engine,
-        "clinical": clinical,
-        "model": model,
-        "patterns": patterns,
-        "prior": parse_prior(prior),
-    }
-    analyze_into(out, study, dicom=dicom, series=series, patient_id=patient_id, **options)
+    method = {"engine": engine, "model": model, "patterns": patterns, "prior": parse_prior(prior)}
+    analyze_into(out, study, dicom=dicom, series=series, patient_id=patient_id, clinical=clinical, **method)
 
 
 def parse_prior(texts: list[str] | None) -> dict[str, float]:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from pulmo.cli.analyze import EngineOption, parse_prior
-from pulmo.cli.terminal import say
-from pulmo.cli.train import long_progress
+from pulmo.cli.analyze import EngineOption, ModelOption, PatternsOption, PriorOption, parse_prior
+from pulmo.cli.terminal import progress, say
 from pulmo.errors import InputError
 from pulmo.threads import thread_count
 
@@ -23,9 +22,9 @@ def batch(
     workers: Annotated[int | None, Option(min=1, max=256, help="Studies at once on this machine.")] = None,
     time_limit: Annotated[float, Option(metavar="SECONDS", min=0.001, max=86400, help="For one study.")] = 600,
     engine: EngineOption = "cnn",
-    model: Annotated[Path | None, Option(metavar="FILE", help="A classifier from `pulmo train`.")] = None,
-    patterns: Annotated[Path | None, Option(metavar="DIR", help="Example images for the Hopfield engine.")] = None,
-    prior: Annotated[list[str] | None, Option(metavar="CLASS=SHARE", help="Such as covid19=0.05.")] = None,
+    model: ModelOption = None,
+    patterns: PatternsOption = None,
+    prior: PriorOption = None,
 ) -> None:
     """Analyse every study in an archive into one ranked table. Run it again to carry on or update."""
     from pulmo.executors import open_executor
@@ -35,7 +34,7 @@ def batch(
     try:
         with (
             open_executor(scheduler, workers=workers, threads=threads, time_limit_s=time_limit) as executor,
-            long_progress() as show,
+            progress(log_every_s=5) as show,
         ):
             from pulmo.batch.job import Method
             from pulmo.batch.output import PAGE, TABLE

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pulmo.cli.terminal import say
-from pulmo.cli.train import CacheOption, CtOption, EachFileOption, OutcomeOption, long_progress, read_scans
+from pulmo.cli.terminal import progress, say
+from pulmo.cli.train import CacheOption, CtOption, EachFileOption, OutcomeOption, read_scans
 from pulmo.errors import InputError
 from pulmo.writing import write_files
 
@@ -37,7 +37,7 @@ def evaluate(
     if (reference and model) or (not reference and (labels or reference_labels)):
         remedy = "Give --reference and its labels to score masks, or neither to score a model"
         raise InputError(source, "options for masks and for a model are mixed", remedy)
-    with long_progress() as show:
+    with progress(log_every_s=5) as show:
         if reference:
             from pulmo.evaluate.masks import score_masks
 

@@ -33,9 +33,8 @@ def predict(
 ) -> None:
     """Estimate COVID-19 from blood, the risk of death and viral clearance for a table of patients."""
     from pulmo.clinical import death, features
-    from pulmo.clinical.estimates import bundled
     from pulmo.clinical.patients import read_patients
-    from pulmo.learn.model import Model
+    from pulmo.learn.model import Model, bundled
     from pulmo.tables.writing import as_csv
 
     require_new_file(out, table, model)

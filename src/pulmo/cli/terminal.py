@@ -1,6 +1,8 @@
 """What the commands show in the terminal."""
 
+import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,10 +15,18 @@ def say(text: str, *, to_stderr: bool = False) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], object]]:
-    """Gives a function that names the current stage on a terminal. A pipe or log gets none of this."""
+def progress(log_every_s: float = math.inf) -> Iterator[Callable[[str], object]]:
+    """Gives a function that names the current stage on a terminal. A pipe or log gets a line only now and then."""
+    last = time.monotonic()
+
+    def log(stage: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > log_every_s:
+            last = time.monotonic()
+            say(stage, to_stderr=True)
+
     if not sys.stderr.isatty():
-        yield lambda stage: None
+        yield log
         return
     from rich.console import Console
     from rich.text import Text

@@ -1,9 +1,6 @@
 """pulmo train"""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,13 +8,13 @@ from typer import Argument, Option
 
 from pulmo.cli.terminal import progress, say
 from pulmo.errors import InputError
+from pulmo.writing import require_writable
 
 if TYPE_CHECKING:
     from pulmo.datasets.dataset import Dataset
     from pulmo.learn.model import Model
 
 CACHE = "cache"
-LOG_EVERY_S = 5
 
 SourceArgument = Annotated[
     Path, Argument(help="CLASS/PATIENT/... folders; a manifest with path, class and patient; or a patient table.")
@@ -67,7 +64,7 @@ def train(
     options = TableOptions(
         outcome or "", event, only or (), ignore or (), keep or (), after_cycle or (), treatment or (), randomised, ct
     )
-    with long_progress() as show:
+    with progress(log_every_s=5) as show:
         if outcome and not source.is_dir() and not is_manifest(source):
             stages = table_datasets(source, options)
         elif options != TableOptions(outcome or "") or (outcome and source.is_dir()):
@@ -89,21 +86,6 @@ def train(
     say(f"Evaluation: {out / PAGE}")
 
 
-@contextmanager
-def long_progress() -> Iterator[Callable[[str], object]]:
-    """`progress`, but a log gets a line now and then too, since these commands can run for many minutes."""
-    last = time.monotonic()
-
-    def log(stage: str) -> None:
-        nonlocal last
-        if time.monotonic() - last > LOG_EVERY_S:
-            last = time.monotonic()
-            say(stage, to_stderr=True)
-
-    with progress() as show:
-        yield show if sys.stderr.isatty() else log
-
-
 def read_scans(
     source: Path,
     out: Path,
@@ -117,7 +99,6 @@ def read_scans(
     """`check` sees the cases' classes before any time is spent on the scans."""
     from pulmo.datasets.cases import find_cases
     from pulmo.datasets.scans import scan_dataset
-    from pulmo.writing import require_writable
 
     cache = cache or out / CACHE
     require_writable(cache)

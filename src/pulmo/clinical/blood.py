@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulmo.clinical.estimates import ADULT_YEARS, Columns, Texts, bundled, count_present, reasons
+from pulmo.clinical.estimates import ADULT_YEARS, Columns, Texts, count_present, reasons
 from pulmo.clinical.patients import Patients
 from pulmo.clinical.quantities import WHITE_CELLS
+from pulmo.learn.model import bundled
 from pulmo.tables.cells import Values
 
 KIND = "blood/1"

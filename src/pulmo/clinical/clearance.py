@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulmo.clinical.estimates import ADULT_YEARS, Texts, bundled, chance, log_odds, nan_if_reason, reasons
+from pulmo.clinical.estimates import ADULT_YEARS, Texts, chance, log_odds, nan_if_reason, reasons
 from pulmo.clinical.patients import Patients
-from pulmo.learn.model import Model
+from pulmo.learn.model import Model, bundled
 from pulmo.tables.cells import Values, key
 
 KIND = "clearance/1"

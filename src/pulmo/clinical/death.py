@@ -11,7 +11,6 @@ from pulmo.clinical.estimates import (
     Z_95,
     Columns,
     Texts,
-    bundled,
     chance,
     count_present,
     log_odds,
@@ -21,7 +20,7 @@ from pulmo.clinical.estimates import (
 from pulmo.clinical.patients import Patients
 from pulmo.clinical.quantities import QUANTITIES
 from pulmo.learn.member import standardise
-from pulmo.learn.model import Model
+from pulmo.learn.model import Model, bundled
 from pulmo.tables.cells import Values
 
 KIND = "death/1"

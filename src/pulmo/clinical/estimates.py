@@ -1,14 +1,11 @@
 """What the clinical models share: odds, bundled files, and the reasons why a row gets no number."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pulmo import models
-from pulmo.learn.model import Model
 from pulmo.tables.cells import Values
 
 ADULT_YEARS = 18
@@ -21,11 +18,6 @@ class Columns(Protocol):
     """A patient table, or a data frame with the same names and units."""
 
     def __getitem__(self, name: str, /) -> ArrayLike: ...
-
-
-@cache
-def bundled(file_name: str) -> Model:
-    return Model.load(models.FOLDER / file_name)
 
 
 def chance(log_odds: ArrayLike) -> Values:

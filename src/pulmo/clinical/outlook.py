@@ -3,9 +3,10 @@
 import math
 
 from pulmo.clinical import clearance, death, four_c
-from pulmo.clinical.estimates import Z_95, bundled, chance, log_odds
+from pulmo.clinical.estimates import Z_95, chance, log_odds
 from pulmo.clinical.patients import Patients
 from pulmo.clinical.quantities import QUANTITIES
+from pulmo.learn.model import bundled
 from pulmo.record import Record, Rounded
 
 
@@ -47,11 +48,11 @@ class Outlook(Record):
     reasons: dict[str, str]
 
 
-def outlook(row: Patients, has_pneumonia: bool) -> Outlook:
+def outlook(row: Patients, ct_is_clear: bool) -> Outlook:
     """For a table of one patient who has COVID-19."""
     risks, scores, cleared = death.risks(row), four_c.scores(row), clearance.clearance(row)
     reasons = {"death": risks.reason[0], "four_c": scores.reason[0], "clearance": cleared.reason[0]}
-    if has_pneumonia:
+    if not ct_is_clear:
         reasons["clearance"] = "unlike the trial's patients, who had mild illness: the CT is not clear"
     return Outlook(
         death=None if reasons["death"] else _death_risk(row, risks),

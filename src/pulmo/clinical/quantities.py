@@ -129,7 +129,6 @@ QUANTITIES = {
                              "copies/mL|cp/mL": lambda copies: np.log10(np.where(copies == 0, 1, copies))},
         (0, 12), (0, 12), ("copies/mL",)),
 }
-
 # fmt: on
 
 _SEXES = codes(

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pulmo.clinical import death
-from pulmo.clinical.estimates import bundled, chance, fit_logistic
+from pulmo.clinical.estimates import chance, fit_logistic
 from pulmo.clinical.patients import Patients
 from pulmo.errors import InputError
 from pulmo.learn.folds import deal, ranks
-from pulmo.learn.model import Model
+from pulmo.learn.model import Model, bundled
 from pulmo.tables import cells
 from pulmo.tables.cells import Values, key
 

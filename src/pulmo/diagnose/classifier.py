@@ -4,16 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
-from pulmo import models
 from pulmo.diagnose.encoder import bundled_encoders
 from pulmo.diagnose.features import feature_words, recipe
 from pulmo.diagnose.likelihoods import Factor, Likelihoods
 from pulmo.errors import InputError
-from pulmo.learn.model import Model
+from pulmo.learn.model import Model, bundled
 
 DIAGNOSIS = "diagnosis.pulmo"
 _FACTORS = 5
@@ -21,16 +19,11 @@ _FACTORS = 5
 
 def load_classifier(path: str | os.PathLike[str] | None) -> Model:
     """A model from `pulmo train`, or the bundled one."""
-    model = _bundled() if path is None else _upgraded(Model.load(path))
+    model = bundled(DIAGNOSIS) if path is None else _upgraded(Model.load(path))
     if model.kind not in (known := [recipe(encoder) for encoder in bundled_encoders()]):
         cause = f"it reads features of the kind {model.kind!r}, and this Pulmo takes {' or '.join(known)} from a CT"
         raise InputError(path or DIAGNOSIS, cause, "Give a model that `pulmo train` fitted to scans, or upgrade Pulmo")
     return model
-
-
-@cache
-def _bundled() -> Model:
-    return Model.load(models.FOLDER / DIAGNOSIS)
 
 
 def _upgraded(model: Model) -> Model:

@@ -6,11 +6,11 @@ from typing import Literal
 
 from pulmo import models
 from pulmo.clinical import blood, clearance, death, swab
-from pulmo.clinical.estimates import bundled
 from pulmo.clinical.outlook import Outlook, outlook
 from pulmo.clinical.patients import Patient, Patients
 from pulmo.clinical.quantities import QUANTITIES
 from pulmo.diagnose.likelihoods import COVID, Likelihoods
+from pulmo.learn.model import bundled
 from pulmo.record import Record, Rounded
 
 LIKELY, UNLIKELY = 0.7, 0.1
@@ -91,7 +91,7 @@ def weigh(patient: Patient, ct: Likelihoods, prior: Mapping[str, float], ct_is_c
         conclusion=conclusion,
         summary=_SUMMARIES[conclusion],
         next_step=_next_step(conclusion, pcr, ct_suggests, ct_is_clear, row["days_since_onset"][0]),
-        outlook=outlook(row, has_pneumonia=not ct_is_clear) if has_outlook else None,
+        outlook=outlook(row, ct_is_clear) if has_outlook else None,
         values={
             name: Value(label=quantity.label, value=row[name][0], unit=quantity.unit)
             for name, quantity in QUANTITIES.items()

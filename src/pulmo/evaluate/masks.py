@@ -14,6 +14,7 @@ from pulmo.datasets.dataset import Remark
 from pulmo.errors import InputError, refusing_damage
 from pulmo.evaluate.metrics import N_RESAMPLES, Estimate, estimate
 from pulmo.evaluate.overlap import dice, hausdorff_95
+from pulmo.labels import MAPS
 from pulmo.record import Record, Rounded
 from pulmo.scan.limits import require_within_limits
 from pulmo.scan.reading import VOLUME_SUFFIXES
@@ -23,7 +24,6 @@ from pulmo.stats import bootstrap_counts
 WHOLE = "whole mask"
 MAX_LABELS = 128
 _SUFFIXES = (*VOLUME_SUFFIXES, ".png", ".tif", ".tiff")
-_OWN_NAMES = ("lungs", "lesions")  # the masks that `pulmo analyze` writes, which are summarised apart
 
 
 class Overlap(Record):
@@ -155,7 +155,7 @@ def _compare(name: str, found: Path, reference: Path, labels: Sequence[int], the
         agreement, distance = dice(ours, true), hausdorff_95(ours, true, one.spacing_mm or 1)
         return Overlap(
             case=name,
-            structure=": ".join([*(part for part in name.split("/") if part in _OWN_NAMES), structure]),
+            structure=": ".join([*(part for part in name.split("/") if part in MAPS), structure]),
             dice=None if np.isnan(agreement) else agreement,
             hausdorff_95=None if np.isnan(distance) else distance,
             unit="mm" if one.spacing_mm else "px",

@@ -20,19 +20,8 @@ class ClusterExecutor(Executor):
     """Dask moves the job of a worker that dies to another. TLS comes from Dask's own configuration."""
 
     def __init__(self, address: str, time_limit_s: float, prepare: Prepare) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise InputError("--scheduler", "it needs Dask distributed", "Install pulmo[cluster]") from None
-        try:
-            _require_scheduler(address)
-            self._client = Client(address, set_as_default=False)
-        except Exception as error:  # whatever else listens there may say anything
-            cause = f"no Dask scheduler answers there ({str(error).rstrip('.') or 'timed out'})"
-            raise InputError(
-                address, cause, "Check the address, such as tls://host:8786, and Dask's TLS settings"
-            ) from None
         self._address, self._settings = address, (time_limit_s, prepare)
+        self._client, self._lost_client = _connect(address), None
         self._running: set[Any] = set()  # Dask drops a job that nothing refers to
         self._threads, self._counted_at = 0, -math.inf
 
@@ -53,6 +42,11 @@ class ClusterExecutor(Executor):
         return self._threads
 
     def submit(self, work: Callable[..., T], /, *args: Any) -> Future[T]:
+        """Dask's client gives up for good on a lost cluster, so the job after such a loss tries a new one."""
+        if self._lost_client is self._client:
+            with suppress(InputError):
+                old, self._client = self._client, _connect(self._address)
+                old.close()
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
         try:
@@ -60,7 +54,7 @@ class ClusterExecutor(Executor):
         except Exception as error:
             if self._client.status == "running":
                 raise
-            future.set_exception(self._as_own_error(error))
+            future.set_exception(self._as_own_error(error, self._client))
             return future
         self._running.add(task)
         task.add_done_callback(lambda _: self._pass_on_result(task, future))
@@ -70,37 +64,45 @@ class ClusterExecutor(Executor):
         try:
             reply = task.result()
         except BaseException as error:  # a cancelled task raises no `Exception`
-            reply = error_reply(self._as_own_error(error))
+            reply = error_reply(self._as_own_error(error, task.client))
         self._running.discard(task)
         try:
             future.set_result(unpack_reply(reply))
         except Exception as error:
             future.set_exception(error)
 
-    def _as_own_error(self, error: BaseException) -> Exception:
+    def _as_own_error(self, error: BaseException, client: Any) -> Exception:
         from distributed import KilledWorker
 
         if isinstance(error, KilledWorker):
             return JobLost("every cluster worker that took it died")
+        self._lost_client = client
         return ConnectionError(f"{self._address}: the cluster is gone or can't run Pulmo ({error!r:.200})")
 
     def close(self) -> None:
         self._client.close()
 
 
-def _require_scheduler(address: str) -> None:
-    """Dask's client would wait for ever on a port that is open and silent."""
-    import asyncio
+def _connect(address: str) -> Any:
+    try:
+        import asyncio
 
-    import dask
-    from distributed import Security
-    from distributed.comm import connect
+        import dask
+        from distributed import Client, Security, comm
+    except ImportError:
+        raise InputError("--scheduler", "it needs Dask distributed", "Install pulmo[cluster]") from None
 
-    async def connect_once() -> None:
-        await (await connect(address, **Security().get_connection_args("client"))).close()
+    async def connect_once() -> None:  # Dask's client would wait for ever on a port that is open and silent
+        await (await comm.connect(address, **Security().get_connection_args("client"))).close()
 
-    timeout_s = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    asyncio.run(asyncio.wait_for(connect_once(), 1.1 * timeout_s))
+    try:
+        timeout_s = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+        asyncio.run(asyncio.wait_for(connect_once(), 1.1 * timeout_s))
+        return Client(address, set_as_default=False)
+    except Exception as error:  # whatever else listens there may say anything
+        cause = f"no Dask scheduler answers there ({str(error).rstrip('.') or 'timed out'})"
+        remedy = "Check the address, such as tls://host:8786, and Dask's TLS settings"
+        raise InputError(address, cause, remedy) from None
 
 
 _thread_state = threading.local()

@@ -3,12 +3,16 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from pulmo import models
+from pulmo.learn.archive import pack, unpack
 from pulmo.learn.member import Member
+from pulmo.writing import write_file
 
 ROWS_AT_ONCE = 8192
 LARGEST_VALUE = 1e100  # a larger one is a code for "missing", and its square would overflow
@@ -93,36 +97,15 @@ class Model:
         """The model whose evidence is `slope * evidence + bias`."""
         return replace(self, members=tuple(member.recalibrated(slope, bias) for member in self.members))
 
-    @classmethod
-    def average(cls, models: Sequence[Self]) -> Self:
-        """The mean of these models' evidence. They may read different features."""
-        if len({(model.kind, model.classes) for model in models}) != 1:
-            raise ValueError("Only models of one kind and the same classes can be averaged.")
-        features = tuple(dict.fromkeys(name for model in models for name in model.features))
-        n_members = sum(len(model.members) for model in models)
-        members = []
-        for model in models:
-            places = np.array([features.index(name) for name in model.features])
-            weighted = model.recalibrated(n_members / len(model.members) / len(models))
-            members += [replace(member, columns=places[member.columns]) for member in weighted.members]
-        prevalence = tuple(np.mean([model.prevalence for model in models], axis=0).tolist())
-        return replace(models[0], features=features, prevalence=prevalence, members=tuple(members))
-
     def to_bytes(self) -> bytes:
-        from pulmo.learn.archive import pack
-
         return pack(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from pulmo.writing import write_file
-
         write_file(Path(path), self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Raises `InputError` for anything but a sound model file of a known format."""
-        from pulmo.learn.archive import unpack
-
         return cls(**unpack(Path(path)))
 
     def _log_prior(self, prior: Prior) -> np.ndarray:
@@ -133,6 +116,11 @@ class Model:
             raise ValueError(f"A prior needs a share of zero or more for each of {', '.join(self.classes)}.")
         with np.errstate(divide="ignore"):
             return np.log(shares)
+
+
+@cache
+def bundled(file_name: str) -> Model:
+    return Model.load(models.FOLDER / file_name)
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

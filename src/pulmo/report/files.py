@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pulmo.analysis import Analysis
 from pulmo.report.masks import mask_files
-from pulmo.report.page import report_page
+from pulmo.report.pages import report_page
 from pulmo.result import RESULT
 from pulmo.threads import threaded
 from pulmo.writing import write_files

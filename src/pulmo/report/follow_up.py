@@ -13,15 +13,8 @@ _LEVELS = 3
 
 def comparison_files(comparison: Comparison, before: Analysis, after: Analysis, sketched: bool) -> dict[str, bytes]:
     """`sketched` says that an image is drawn from masks alone."""
-    page = render(
-        "comparison.html",
-        comparison=comparison,
-        result=after.result,
-        wording=wording,
-        headline=headline(comparison),
-        rows=matching_views(Viewer(before), Viewer(after)),
-        sketched=sketched,
-    )
+    content = {"result": after.result, "rows": matching_views(Viewer(before), Viewer(after)), "sketched": sketched}
+    page = render("comparison.html", comparison=comparison, headline=headline(comparison), **content)
     return {"comparison.html": page, "comparison.json": comparison.model_dump_json(indent=2).encode() + b"\n"}
 
 

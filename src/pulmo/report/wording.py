@@ -43,8 +43,7 @@ def summary(result: Result) -> list[str]:
     grade = f" ({result.severity.grade})" if result.severity.grade else ""
     volume = f" Lung volume {number(result.lungs.volume_ml)} mL." if result.lungs.volume_ml else ""
     patient = [f"Patient {result.patient_id}"] if result.patient_id else []
-    source, clinical = result.source, result.clinical
-    chances = ", ".join(f"{class_name(name)} {chance(each)}" for name, each in result.diagnosis.probabilities.items())
+    source, (likeliest, caveat, *laboratory) = result.source, pattern(result)
     series = [f"Series {source.series.id} was read: {source.chosen_because}."] if source.series else []
     return [
         *patient,
@@ -52,10 +51,23 @@ def summary(result: Result) -> list[str]:
         *(series if source.other_series else []),
         f"{headline(result)}{grade}.{volume}",
         description(result),
-        f"Pattern: {verdict(result.diagnosis)} ({chances}). CT can neither confirm nor exclude an infection.",
-        *([f"With the laboratory: {clinical.summary} {clinical.next_step}"] if clinical else []),
+        f"Pattern: {likeliest} {caveat}",
+        *laboratory,
         *(f"Note: {warning}" for warning in result.warnings),
     ]
+
+
+def pattern(result: Result, mark: str = "") -> list[str]:
+    diagnosis, clinical = result.diagnosis, result.clinical
+    return [
+        f"{verdict(diagnosis)} ({chances(diagnosis.probabilities)}){mark}.",
+        "CT can neither confirm nor exclude an infection.",
+        *([f"With the laboratory: {clinical.summary} {clinical.next_step}"] if clinical else []),
+    ]
+
+
+def chances(by_class: dict[str, float]) -> str:
+    return ", ".join(f"{class_name(name)} {chance(each)}" for name, each in by_class.items())
 
 
 def alerts(result: Result) -> list[str]:

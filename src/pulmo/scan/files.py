@@ -9,11 +9,12 @@ from itertools import islice
 from pathlib import Path
 
 from pulmo.errors import InputError, refusing_damage
+from pulmo.labels import MAPS
 from pulmo.scan.limits import MAX_ARCHIVE_BYTES, MAX_FILES
 
 File = Path | zipfile.Path
 
-OWN_MASKS = {"lungs", "lesions", "lungs.nii.gz", "lesions.nii.gz"}  # what Pulmo writes that looks like a scan
+OWN_MASKS = {*MAPS, *(f"{name}.nii.gz" for name in MAPS)}  # what Pulmo writes that looks like a scan
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ def _gives_probabilities(selector: "ClassifierSelector") -> bool:
     return all(hasattr(candidate, "predict_proba") for candidate in (selector.candidates or {}).values())
 
 
+@dataclass(eq=False, repr=False)
 class ClassifierSelector(ClassifierMixin, BaseEstimator):
     """Cross-validates several classifiers on the same folds, and fits the best on all rows.
 
@@ -54,19 +55,11 @@ class ClassifierSelector(ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
-
-    def __init__(
-        self,
-        candidates: Mapping[str, BaseEstimator] | None = None,
-        *,
-        cv: Any = 5,
-        scoring: Any = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.candidates = candidates
-        self.cv = cv
-        self.scoring = scoring
-        self.random_state = random_state
+    candidates: Mapping[str, BaseEstimator] | None = None
+    _: KW_ONLY
+    cv: Any = 5
+    scoring: Any = None
+    random_state: Seed = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Score every candidate and fit the best. `groups` names each row's patient."""

@@ -1,5 +1,6 @@
 """Feature selection by whale optimisation."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -17,6 +18,7 @@ from pulmo.swarm.search import Seed, make_rng
 from pulmo.swarm.whale import SubsetVariant, whale_subset_search
 
 
+@dataclass(eq=False, repr=False)
 class WhaleFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     """Selects the features that minimise `alpha * (1 - score) + (1 - alpha) * selected / total`.
 
@@ -53,29 +55,16 @@ class WhaleFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
-
-    def __init__(
-        self,
-        estimator: BaseEstimator,
-        *,
-        n_whales: int = 20,
-        n_iterations: int = 50,
-        variant: SubsetVariant = "crossover",
-        alpha: float = 0.99,
-        cv: Any = 5,
-        scoring: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_whales = n_whales
-        self.n_iterations = n_iterations
-        self.variant = variant
-        self.alpha = alpha
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: BaseEstimator
+    _: KW_ONLY
+    n_whales: int = 20
+    n_iterations: int = 50
+    variant: SubsetVariant = "crossover"
+    alpha: float = 0.99
+    cv: Any = 5
+    scoring: Any = None
+    n_jobs: int | None = -1
+    random_state: Seed = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Search for the best subset. `groups` names each row's patient."""

@@ -1,6 +1,6 @@
 """An RBF SVM that a particle swarm tunes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from pulmo.swarm.search import Seed, make_rng
 from pulmo.swarm.tuning import tune
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SwarmSVC(ClassifierMixin, BaseEstimator):
     """An RBF SVM with calibrated probabilities, whose C and gamma are tuned by cross-validation.
 
@@ -52,29 +53,15 @@ class SwarmSVC(ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
-
-    def __init__(
-        self,
-        *,
-        n_particles: int = 10,
-        n_iterations: int = 20,
-        switching: bool = True,
-        scale: bool = True,
-        class_weight: dict[Any, float] | str | None = None,
-        cv: Any = 5,
-        scoring: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_particles = n_particles
-        self.n_iterations = n_iterations
-        self.switching = switching
-        self.scale = scale
-        self.class_weight = class_weight
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_particles: int = 10
+    n_iterations: int = 20
+    switching: bool = True
+    scale: bool = True
+    class_weight: dict[Any, float] | str | None = None
+    cv: Any = 5
+    scoring: Any = None
+    n_jobs: int | None = -1
+    random_state: Seed = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Tune, then fit and calibrate on all rows. `groups` names each row's patient."""

@@ -1,4 +1,4 @@
-"""A table as text: finds the header among titles and empty rows, and is_known nothing of medicine."""
+"""A table as text: finds the header among titles and empty rows, and knows nothing of medicine."""
 
 import gc
 import os

@@ -18,8 +18,9 @@ from pulmo.worklist import outbox
 from pulmo.worklist.ranking import place
 from pulmo.worklist.readings import UNREAD, combined, get_reading
 from pulmo.worklist.schema import State, readings, studies
-from pulmo.worklist.store import NotFoundError, Store, get_study, is_full, note, sync
+from pulmo.worklist.store import NotFoundError, Store, get_study, is_full, note
 from pulmo.worklist.work import Published, analyse_into
+from pulmo.writing import sync
 
 POSTPONED_S = 30
 _IDLE_S = 5

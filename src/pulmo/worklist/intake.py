@@ -13,10 +13,12 @@ import pydicom
 from sqlalchemy import bindparam, select
 
 from pulmo.errors import InputError, refusing_damage
+from pulmo.record import Record
 from pulmo.threads import threaded
 from pulmo.worklist.ranking import place
 from pulmo.worklist.schema import State, files, studies
-from pulmo.worklist.store import Store, digest, note, refusing_when_full, sync
+from pulmo.worklist.store import Store, digest, note, refusing_when_full
+from pulmo.writing import sync
 
 _DISPLAYED_TAGS = ("PatientID", "PatientName", "StudyDescription", "AccessionNumber", "StudyDate", "StudyTime")
 _LONGEST_TEXT = 200
@@ -35,7 +37,7 @@ class Identity(NamedTuple):
     taken: str | None = None
 
 
-class Receipt(NamedTuple):
+class Receipt(Record):
     id: int
     is_new: bool
 
@@ -116,7 +118,7 @@ def admit(
     if study is None:  # it was deleted just now
         return admit(store, identity, staged, actor, is_sender=is_sender)
     store.changed.set()
-    return Receipt(study_id, study.state == State.VOID)
+    return Receipt(id=study_id, is_new=study.state == State.VOID)
 
 
 def _synced_checksum(path: Path) -> str:

@@ -136,5 +136,4 @@ def _csv(store: Store, query: Executable, header: list[str], cells: Callable[[Ro
     with store.reading() as db:
         for batch in db.execute(query).partitions(_PAGE):
             rows = list(map(cells, batch))
-            columns = {name: ["" if row.get(name) is None else str(row[name]) for row in rows] for name in header}
-            yield as_csv({**columns}).removeprefix(top)
+            yield as_csv({name: [row.get(name) for row in rows] for name in header}).removeprefix(top)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import uvicorn
 
-from pulmo.executors import Executor, open_executor
-from pulmo.executors.reconnecting import Reconnecting
+from pulmo.executors import open_executor
 from pulmo.threads import thread_count
 from pulmo.worklist.accounts import new_setup_token
 from pulmo.worklist.address import Address
@@ -47,7 +46,8 @@ def run(address: Address, settings: Settings, say: Callable[[str], object]) -> N
         listener = stack.enter_context(address.listen())
         address = replace(address, port=listener.getsockname()[1])
         store = stack.enter_context(Store(settings.data, quiet_s=settings.quiet_s, reserve_mb=settings.reserve_mb))
-        executor = stack.enter_context(Reconnecting(lambda: _executor(settings)))
+        pool: dict = {"workers": settings.workers, "threads": thread_count(), "time_limit_s": settings.time_limit_s}
+        executor = stack.enter_context(open_executor(settings.scheduler, prepare=warm_up, **pool))
         if settings.scheduler:
             say(f"Analysing on {executor}.")
         if settings.dicom:
@@ -71,11 +71,6 @@ def run(address: Address, settings: Settings, say: Callable[[str], object]) -> N
             say(f"Create the administrator's account with this one-time link: {address.link}/setup?token={token}")
         say(f"Pulmo is at {address.link}, with its data in {store.folder}. Ctrl-C stops it.")
         uvicorn.Server(config).run([listener])
-
-
-def _executor(settings: Settings) -> Executor:
-    pool = {"workers": settings.workers, "threads": thread_count()}
-    return open_executor(settings.scheduler, time_limit_s=settings.time_limit_s, prepare=warm_up, **pool)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from sqlalchemy.exc import DatabaseError, OperationalError
 
 from pulmo.errors import InputError
 from pulmo.worklist.schema import State, audit, studies
-from pulmo.writing import require_writable
+from pulmo.writing import lock, require_writable, sync
 
 DATABASE = "pulmo.db"
 QUIET_S = 10.0
@@ -147,7 +147,7 @@ class Store:
                 if current:
                     self._back_up(db)
                 settings.attributes["connection"] = db
-                command.upgrade(settings, "head")
+                (command.upgrade if current else command.stamp)(settings, "head")
         except (DatabaseError, sqlite3.DatabaseError) as error:
             cause = f"it could not be upgraded, and is unchanged ({getattr(error, 'orig', error)})"
             raise InputError(database, cause, "Use the earlier Pulmo, and report this") from None
@@ -194,16 +194,6 @@ def digest(*texts: str) -> str:
     return hashlib.sha256(ascii(texts).encode()).hexdigest()
 
 
-def sync(path: Path) -> None:
-    """Forces a file, or a folder's list of names, onto the disk. Windows has no such call for folders."""
-    if os.name == "posix" or path.is_file():
-        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def is_full(error: BaseException) -> bool:
     if isinstance(error, OperationalError):
         return getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
@@ -230,15 +220,10 @@ def _lock_folder(folder: Path) -> sqlite3.Connection:
     if DATABASE not in names and any(folder.glob("studies/*")):
         raise InputError(folder, f"it holds studies, but their {DATABASE} is missing", "Restore it from a backup")
     folder.chmod(0o700)
-    lock = sqlite3.connect(folder / _LOCK, timeout=1, isolation_level=None, check_same_thread=False)
-    try:
-        lock.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError:
-        lock.close()
-        raise InputError(folder, "another Pulmo server is using it", "Stop that one, or give another --data") from None
     if ".gitignore" not in names:
         (folder / ".gitignore").write_text("*\n")
-    return lock
+    rival = InputError(folder, "another Pulmo server is using it", "Stop that one, or give another --data")
+    return lock(folder / _LOCK, rival, wait_s=1)
 
 
 def _configure_connection(connection: sqlite3.Connection, _: object) -> None:

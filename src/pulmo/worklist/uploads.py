@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pulmo.errors import InputError, refusing_damage
+from pulmo.record import Record
 from pulmo.scan.files import OWN_MASKS, listed, natural_key
 from pulmo.scan.limits import MAX_FILES
 from pulmo.scan.reading import PICTURE_SUFFIXES, is_dicom
@@ -23,7 +24,7 @@ class Part(NamedTuple):
     path: Path  # in the scratch folder
 
 
-class Skipped(NamedTuple):
+class Skipped(Record):
     name: str
     reason: str
 
@@ -58,17 +59,20 @@ def take_upload(
                 _require_volume(name, path)
                 non_dicom[name].append(Part(name, path))
         except InputError as refusal:
-            skipped.append(Skipped(printable(name), refusal.cause))
+            skipped.append(Skipped(name=printable(name), reason=refusal.cause))
     if dicom_studies:  # a disc from an archive also holds its viewer's icons and previews
         for folder in [name for name, own in non_dicom.items() if own[0].name != name]:
-            skipped += [Skipped(printable(part.name), "it is a picture beside DICOM") for part in non_dicom.pop(folder)]
+            icons = (printable(part.name) for part in non_dicom.pop(folder))
+            skipped += [Skipped(name=icon, reason="it is a picture beside DICOM") for icon in icons]
     if patient_id and (dicom_studies or len(non_dicom) > 1):
         remedy = "Leave it out: DICOM has its own, and other scans go one at a time"
         raise InputError("The patient id", "it can only name one volume file or folder of pictures", remedy)
     found = [(own._replace(key=own.key or digest(*sorted(staged))), staged) for own, staged in dicom_studies.values()]
     found += [_non_dicom_study(name, own, printable(patient_id)) for name, own in non_dicom.items()]
     if not found:
-        source, cause = skipped[0] if len(skipped) == 1 else ("The upload", "it holds no scan")
+        source, cause = (
+            (skipped[0].name, skipped[0].reason) if len(skipped) == 1 else ("The upload", "it holds no scan")
+        )
         raise InputError(source, cause, "Send a chest CT as DICOM, NIfTI, NRRD or pictures, loose or in a zip")
     return [admit(store, identity, staged, actor) for identity, staged in found], skipped
 

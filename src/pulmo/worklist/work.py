@@ -15,8 +15,8 @@ from pulmo.report.views import Viewer
 from pulmo.scan.reading import read_scan
 from pulmo.stored import load_analysis
 from pulmo.threads import threaded
-from pulmo.worklist.store import digest, sync
-from pulmo.writing import write_files
+from pulmo.worklist.store import digest
+from pulmo.writing import sync, write_files
 
 SLAB_SLICES = 8
 _HU_RANGE = (-1024, 3071)
@@ -33,7 +33,7 @@ def warm_up() -> None:
     """Loads the libraries and models, so that the first study doesn't wait for them."""
     import pulmo.scan.dicom.reader  # noqa: F401
     from pulmo.report.masks import mask_files
-    from pulmo.report.page import report_page
+    from pulmo.report.pages import report_page
     from pulmo.scan.phantom import make_phantom
 
     analysis = analyze(make_phantom(slices=8, size_px=96)[0])

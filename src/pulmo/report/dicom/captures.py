@@ -69,7 +69,7 @@ def _summary(result: Result, width: int, height: int) -> Image.Image:
     write(wording.alerts(result), 22, _URGENT)
     write([digest.headline(result)], 30)
     write([wording.description(result)], 18)
-    write([" ".join(digest.pattern(result))], 18)
+    write([" ".join(wording.pattern(result, digest.mark(result)))], 18)
     for row in digest.amounts(result):
         for column, cell in enumerate(row):
             colour = _INK if column and row[0] else _MUTED

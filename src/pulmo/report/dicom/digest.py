@@ -27,23 +27,13 @@ def headline(result: Result) -> str:
     return f"{wording.headline(result)}{grade}{mark(result)}"
 
 
-def pattern(result: Result) -> list[str]:
-    diagnosis, clinical = result.diagnosis, result.clinical
-    chances = (f"{wording.class_name(name)} {wording.chance(each)}" for name, each in diagnosis.probabilities.items())
-    return [
-        f"{wording.verdict(diagnosis)} ({', '.join(chances)}){mark(result)}.",
-        "CT can neither confirm nor exclude an infection.",
-        *([f"With the laboratory: {clinical.summary} {clinical.next_step}"] if clinical else []),
-    ]
-
-
 def reasons(result: Result) -> list[str]:
     diagnosis = result.diagnosis
     pro, contra = (
         ", ".join(result.signs[key].name.lower() for key in keys) or "none"
         for keys in (diagnosis.signs_for, diagnosis.signs_against)
     )
-    prior = ", ".join(f"{wording.class_name(name)} {wording.chance(each)}" for name, each in diagnosis.prior.items())
+    prior = wording.chances(diagnosis.prior)
     return [f"For COVID-19: {pro}. Against it: {contra}.", f"RSNA category: {diagnosis.rsna_category}. Prior: {prior}."]
 
 

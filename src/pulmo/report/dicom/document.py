@@ -33,7 +33,7 @@ def report_pdf(result: Result, pictures: list[Picture]) -> bytes:
     date = result.source.series.date if result.source.series else None
     patient = f"Patient {result.patient_id}" if result.patient_id else "No patient id"
     header = "  |  ".join(filter(None, (patient, date, f"{result.grid.shape[0]} slices")))
-    verdict, *more = digest.pattern(result)
+    verdict, *more = wording.pattern(result, digest.mark(result))
     legend = {name.replace("_", " "): colour for name, colour in LEGEND.items()}
     body = [
         *pdf.paragraphs(wording.alerts(result), 13, pdf.ALERT, bold=True),

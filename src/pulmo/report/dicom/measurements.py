@@ -107,7 +107,7 @@ def _in_words(result: Result) -> sr.ContainerContentItem:
     texts = {
         terms.own("URGENT", "Urgent finding"): wording.alerts(result),
         codes.DCM.Impression: [f"{digest.headline(result)}. {wording.description(result)}", *digest.partial(result)],
-        codes.DCM.Conclusion: [" ".join(digest.pattern(result)), *digest.reasons(result)],
+        codes.DCM.Conclusion: [" ".join(wording.pattern(result, digest.mark(result))), *digest.reasons(result)],
         terms.own("SIGNS", "Signs"): digest.signs(result),
         codes.DCM.Comment: [*digest.caveats(result), result.notice],
     }

@@ -24,8 +24,9 @@ def _keep_autoincrement(_inspector: object, table: Table, _column: object) -> No
 
 with db.begin():
     context.configure(connection=db, target_metadata=metadata, render_as_batch=True)
-    is_upgrade = context.get_context().get_current_revision()
-    counters = db.exec_driver_sql("SELECT seq, name FROM sqlite_sequence").all() if is_upgrade else []
+    if not context.get_context().get_current_revision():
+        metadata.create_all(db)
+    counters = db.exec_driver_sql("SELECT seq, name FROM sqlite_sequence").all()
     context.run_migrations()
     for counter in counters:
         db.exec_driver_sql("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = ?", tuple(counter))

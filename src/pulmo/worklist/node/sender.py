@@ -16,8 +16,8 @@ from pulmo.worklist.node.association import NotSentError, UnreachableError, send
 from pulmo.worklist.node.entity import application_entity
 from pulmo.worklist.node.settings import Settings
 from pulmo.worklist.outbox import Delivery
-from pulmo.worklist.store import Store, is_full, sync
-from pulmo.writing import write_files
+from pulmo.worklist.store import Store, is_full
+from pulmo.writing import sync, write_files
 
 _OBJECTS_FOLDER = "dicom"  # within a result's folder
 _POLL_S = 0.25

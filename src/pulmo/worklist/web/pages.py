@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader
 
-from pulmo.report import pages, wording
+from pulmo.report import pages
 from pulmo.worklist.accounts import SHORTEST_PASSWORD
 from pulmo.worklist.web import access
 from pulmo.worklist.web.guard import Reader, TheStore
@@ -62,5 +62,5 @@ def _environment() -> Environment:
     report = pages.environment()
     assert report.loader
     own = report.overlay(loader=ChoiceLoader([FileSystemLoader(Path(__file__).parent / "templates"), report.loader]))
-    own.globals = report.globals | {"wording": wording, "shortest_password": SHORTEST_PASSWORD}
+    own.globals = report.globals | {"shortest_password": SHORTEST_PASSWORD}
     return own

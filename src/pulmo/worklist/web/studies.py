@@ -3,8 +3,9 @@
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request
 from fastapi import Path as InPath
@@ -12,12 +13,14 @@ from fastapi.responses import FileResponse, HTMLResponse, Response, StreamingRes
 from pydantic import ConfigDict, Field, FiniteFloat, StrictBool
 from starlette.concurrency import run_in_threadpool
 
+from pulmo.labels import MAPS
 from pulmo.record import Record
-from pulmo.report.page import report_page
+from pulmo.report.pages import report_page
 from pulmo.worklist import listing, outbox, readings
 from pulmo.worklist.details import Details, details
+from pulmo.worklist.intake import Receipt
 from pulmo.worklist.store import NotFoundError, Store, get_study, refusing_when_full
-from pulmo.worklist.uploads import take_upload
+from pulmo.worklist.uploads import Skipped, take_upload
 from pulmo.worklist.web.guard import Admin, Reader, TheStore
 from pulmo.worklist.web.receiving import receive
 from pulmo.worklist.work import as_viewed, slab_name
@@ -25,6 +28,7 @@ from pulmo.worklist.work import as_viewed, slab_name
 router = APIRouter(prefix="/api", tags=["studies"])
 
 Number = Annotated[int, InPath(ge=0, lt=2**63)]
+MapName = StrEnum("MapName", list(MAPS))  # type: ignore[misc]
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"files": {"type": "array", "items": _FILE}}}
 _UPLOAD = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}
@@ -36,19 +40,9 @@ class PageFilter(listing.Filter):
     offset: int = Field(0, ge=0, lt=2**31)
 
 
-class Accepted(Record):
-    id: int
-    is_new: bool
-
-
-class LeftOut(Record):
-    name: str
-    reason: str
-
-
 class Uploaded(Record):
-    studies: list[Accepted]
-    skipped: list[LeftOut]
+    studies: list[Receipt]
+    skipped: list[Skipped]
 
 
 class Review(listing.Given):
@@ -78,8 +72,7 @@ async def upload(
     with refusing_when_full(), tempfile.TemporaryDirectory(dir=store.scratch) as staging:
         parts = await receive(request, store, Path(staging), name, limit_bytes)
         receipts, skipped = await run_in_threadpool(take_upload, store, parts, user.name, limit_bytes, patient_id)
-    studies = [Accepted(**each._asdict()) for each in receipts]
-    return Uploaded(studies=studies, skipped=[LeftOut(**each._asdict()) for each in skipped])
+    return Uploaded(studies=receipts, skipped=skipped)
 
 
 @router.get("/studies.csv", response_class=StreamingResponse)
@@ -172,7 +165,7 @@ def report(store: TheStore, user: Reader, study_id: Number) -> Response:
 
 
 @router.get("/studies/{study_id}/masks/{kind}.nii.gz", response_class=FileResponse)
-def mask(store: TheStore, user: Reader, study_id: Number, kind: Literal["lungs", "lesions"]) -> Response:
+def mask(store: TheStore, user: Reader, study_id: Number, kind: MapName) -> Response:
     """A mask on the scan's own grid."""
     with store.reading() as db:
         path = _saved(store, study_id, get_study(db, study_id).analysis, f"{kind}.nii.gz")
