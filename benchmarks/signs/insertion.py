@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.labels import Lesion
-from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
+from pulmo.measure.signs.chest import Chest
 from pulmo.morphology import depth, hull
+from pulmo.scan.greys import AIR_HU, TISSUE_HU
 from pulmo.scan.segmentation import Segmentation
 from pulmo.scan.types import Scan
 

@@ -117,7 +117,7 @@ def compare(before: Result, after: Result, *, same_patient: bool = False) -> Com
 def _visit(result: Result) -> Visit:
     return Visit(
         patient_id=result.patient_id,
-        date=result.source.series.date if result.source.series else None,
+        date=result.source.date,
         lung_ml=result.lungs.volume_ml,
         grade=result.severity.grade,
         versions=result.versions,

@@ -8,11 +8,11 @@ import numpy as np
 from pulmo.diagnose.likelihoods import COVID
 from pulmo.report import wording
 from pulmo.result import Result
+from pulmo.scan.geometry import MIN_GAP_STEPS
 
 SHORTEST_WAIT_S, LONGEST_WAIT_S = 10 * 60, 4 * 3600
 UNSURE_WAIT_S = 3600  # at most, without a result or a label, or with part of the chest missing
 _COVID_WEIGHT, _SEVERITY_WEIGHT = 0.7, 0.9
-_GAP = 1.6  # times the usual step between slices
 
 
 class Band(IntEnum):
@@ -49,7 +49,7 @@ def urgency(result: Result) -> Urgency:
 def lacks(result: Result) -> str | None:
     """What is missing of the scan, and more slices might bring."""
     steps_mm = np.diff(result.grid.slice_positions_mm or ())
-    if steps_mm.size and steps_mm.max() > _GAP * np.median(steps_mm):
+    if steps_mm.size and steps_mm.max() > MIN_GAP_STEPS * np.median(steps_mm):
         return "slices are missing"
     if result.coverage.cut_off:
         return f"the lungs are cut off at the {' and '.join(result.coverage.cut_off)}"

@@ -40,7 +40,7 @@ def configured(settings):
 
 
 @contextmanager
-def cluster(folder, openssl):
+def cluster(folder, openssl, port="0"):
     comm, contact = tls_settings(folder / "tls", openssl), folder / "scheduler.json"
     (folder / "dask.json").write_text(json.dumps({"distributed": {"comm": comm}, "temporary-directory": str(folder)}))
     environment = os.environ | {"DASK_CONFIG": str(folder / "dask.json"), "PYTHONPATH": str(ROOT)}
@@ -53,7 +53,7 @@ def cluster(folder, openssl):
             running.callback(process.kill)
             return process
 
-        scheduler = start("scheduler", "--protocol", "tls", "--port", "0", "--scheduler-file", contact)
+        scheduler = start("scheduler", "--protocol", "tls", "--port", port, "--scheduler-file", contact)
         until(lambda: contact.exists() and contact.read_text().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]

@@ -161,3 +161,18 @@ def test_without_room_nothing_is_upgraded(folder, add_step, monkeypatch):
         Store(folder)
     assert dump(folder / DATABASE) == before
     assert not (folder / BACKUP).exists()
+
+
+def test_a_new_database_has_the_tables_of_an_upgraded_one_and_needs_no_step(folder, add_step, tmp_path):
+    def tables(database):
+        with closing(sqlite3.connect(database)) as db:
+            parts = "table_info", "foreign_key_list"
+            return {
+                name: [db.execute(f"PRAGMA {part}({name})").fetchall() for part in parts] for name in metadata.tables
+            }
+
+    Store(folder).close()
+    add_step(then="raise AssertionError")
+    with Store(tmp_path / "new") as store, store.reading() as db:
+        assert MigrationContext.configure(db).get_current_revision() == "next"
+    assert tables(tmp_path / "new" / DATABASE) == tables(folder / DATABASE)

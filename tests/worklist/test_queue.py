@@ -5,22 +5,19 @@ import os
 import signal
 from concurrent.futures import Future
 from queue import SimpleQueue
-from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from harness.builders import contents
 from harness.serving import Server, image, until, zipped
-from pulmo import InputError
 from pulmo.executors import JobLost, open_executor
-from pulmo.executors.reconnecting import Reconnecting
 from pulmo.worklist import demo, dispatcher, listing
 from pulmo.worklist.details import details
 from pulmo.worklist.dispatcher import Dispatcher
 from pulmo.worklist.intake import receive_instance
 from pulmo.worklist.work import analyse_into
-from tests.batch.cluster import cluster
+from tests.batch.cluster import cluster, configured
 
 
 class Held:
@@ -123,15 +120,19 @@ def test_a_worker_that_hangs_is_stopped_and_replaced(store):
         assert executor.submit(os.getpid).result() != hung
 
 
-def test_a_lost_cluster_is_connected_to_again_once_it_is_back():
-    lost, back = Held(), Held()
-    lost.close = Mock()
-    executor = Reconnecting(Mock(side_effect=[lost, InputError("the scheduler", "it is away", "Wait"), back]))
-    for _ in range(2):
-        executor.submit(int).set_exception(ConnectionError())
-    for _ in range(2):
-        executor.submit(int).set_exception(JobLost())
-    assert (lost.jobs.qsize(), lost.close.call_count, back.jobs.qsize()) == (2, 1, 2)
+def test_a_lost_cluster_is_connected_to_again_once_it_is_back(tmp_path, program):
+    with cluster(tmp_path, program("openssl")) as dask, configured(dask.settings | {"timeouts": {"connect": "2s"}}):
+        executor = open_executor(dask.address)
+        dask.scheduler.kill()
+        for _ in range(2):
+            assert isinstance(executor.submit(abs, -1).exception(), ConnectionError)
+    (again := tmp_path / "again").mkdir()
+    with (
+        cluster(again, program("openssl"), dask.address.rpartition(":")[2]) as dask,
+        configured(dask.settings),
+        executor,
+    ):
+        assert executor.submit(abs, -1).result() == 1
 
 
 def test_a_worker_without_the_data_folder_says_so(tmp_path):

@@ -49,7 +49,7 @@ def result_row(result: Result) -> Row:
         need.reason,
         is_analysed=True,
         patient_id=result.patient_id,
-        date=result.source.series.date if result.source.series else None,
+        date=result.source.date,
         urgent=tuple(sign.name for sign in result.signs.values() if sign.urgent),
         label=diagnosis.label,
         probabilities=tuple(diagnosis.probabilities.items()),

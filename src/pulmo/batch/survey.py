@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from pulmo.batch.output import FORMAT, Output, digest, is_study_output
 from pulmo.errors import InputError
 from pulmo.report.files import DICOM_FOLDER
+from pulmo.scan.dicom import name_key
 from pulmo.scan.files import OWN_MASKS, File, is_hidden, listed, natural_key
 from pulmo.scan.reading import PICTURE_SUFFIXES, VOLUME_SUFFIXES, is_dicom
 
@@ -268,4 +269,4 @@ def _identity(file: File) -> tuple[tuple[str, str, str], str]:
             raise ValueError("the header is cut short")
         image = digest(series, str(position or header.get("SOPInstanceUID")))[:8]
     # Without a study's UID, nothing says that another folder holds more of it.
-    return (patient_id, "".join(filter(str.isalnum, name.casefold())), study or str(file.parent)), image
+    return (patient_id, name_key(name), study or str(file.parent)), image

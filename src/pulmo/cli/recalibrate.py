@@ -27,7 +27,6 @@ def recalibrate(
     say(f"{done.patients:,} of {len(patients):,} rows have an outcome and enough values for a risk.")
     say(f"Deaths: {done.deaths:,}, where the bundled model expected {done.expected_before:,.1f}.")
     say(f"New log-odds: {slope:.2f} x the old {intercept:+.2f}.")
-    say(
-        f"Brier score (lower is better): {done.brier_before:.4f} before, {done.brier_after:.4f} after, cross-validated."
-    )
+    briers = f"{done.brier_before:.4f} before, {done.brier_after:.4f} after"
+    say(f"Brier score (lower is better): {briers}, cross-validated.")
     say(f"Written: {out}")

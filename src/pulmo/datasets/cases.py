@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pulmo.datasets.dataset import Remark
 from pulmo.errors import InputError
+from pulmo.scan.files import is_hidden
 from pulmo.scan.reading import PICTURE_SUFFIXES, VOLUME_SUFFIXES, is_dicom
 from pulmo.tables import cells
 from pulmo.tables.cells import key
@@ -140,7 +141,7 @@ def _files_of(case: Case) -> Iterator[Case]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+    return sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
 
 
 def _may_be_scan(file: Path) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+MIN_GAP_STEPS = 1.6  # a longer step than this many usual ones means that slices are missing
 
 # Where the axes of an axial stack point: slices to the head, rows to the back, columns to the patient's left.
 _AXIAL_DIRECTIONS = np.array([[0, 0, 1], [0, -1, 0], [-1, 0, 0]])

@@ -37,6 +37,10 @@ class Source(Record):
     chosen_because: str | None = None
     other_series: tuple[Series, ...] = ()
 
+    @property
+    def date(self) -> str | None:
+        return self.series.date if self.series else None
+
 
 class Picture(NamedTuple):
     name: str

@@ -14,6 +14,7 @@ from sqlalchemy import bindparam, select
 
 from pulmo.errors import InputError, refusing_damage
 from pulmo.record import Record
+from pulmo.scan.dicom import iso_date, name_key
 from pulmo.threads import threaded
 from pulmo.worklist.ranking import place
 from pulmo.worklist.schema import State, files, studies
@@ -65,9 +66,9 @@ def identify(stream: BinaryIO, source: str) -> tuple[Identity, str]:
     if not all(uids):
         stream.seek(0)
         uids.append(hashlib.sha256(stream.read()).hexdigest())
-    person = digest(patient_id, "".join(filter(str.isalnum, name.casefold())))
+    person = digest(patient_id, name_key(name))
     family, *others = name.partition("=")[0].split("^")
-    day = f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 and date.isdigit() else None
+    day = iso_date(date)
     identity = Identity(
         key=uids[0] and digest(uids[0], person),
         patient_key=person if patient_id else None,

@@ -70,10 +70,9 @@ def take_upload(
     found = [(own._replace(key=own.key or digest(*sorted(staged))), staged) for own, staged in dicom_studies.values()]
     found += [_non_dicom_study(name, own, printable(patient_id)) for name, own in non_dicom.items()]
     if not found:
-        source, cause = (
-            (skipped[0].name, skipped[0].reason) if len(skipped) == 1 else ("The upload", "it holds no scan")
-        )
-        raise InputError(source, cause, "Send a chest CT as DICOM, NIfTI, NRRD or pictures, loose or in a zip")
+        only = skipped[0] if len(skipped) == 1 else Skipped(name="The upload", reason="it holds no scan")
+        remedy = "Send a chest CT as DICOM, NIfTI, NRRD or pictures, loose or in a zip"
+        raise InputError(only.name, only.reason, remedy)
     return [admit(store, identity, staged, actor) for identity, staged in found], skipped
 
 

@@ -12,8 +12,6 @@ from pulmo.scan.segmentation import Segmentation
 from pulmo.scan.types import Scan
 from pulmo.segment.slabs import slab_mean
 
-AIR_HU, TISSUE_HU = -1000, 40
-
 _STEP_MM = 4.0  # between the slices that are searched
 _LEAST_VOLUME_MM = 25  # a thinner stack shows too little above and below, so its slices are read one by one
 _SLAB_MM = 2.0  # thinner slices are averaged up to this, to lower their noise

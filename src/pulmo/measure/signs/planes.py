@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulmo.labels import OPACITIES, Side
-from pulmo.measure.signs.chest import AIR_HU, TISSUE_HU, Chest
+from pulmo.measure.signs.chest import Chest
 from pulmo.measure.signs.types import Outline, Spot
 from pulmo.morphology import Mask, Piece, closed, depth, hull, pieces
+from pulmo.scan.greys import AIR_HU, TISSUE_HU
 from pulmo.scan.segmentation import is_any
 
 Answer = TypeVar("Answer")

@@ -30,9 +30,8 @@ def document(result: Result, pictures: list[Picture], filing: Filing) -> Dataset
 
 
 def report_pdf(result: Result, pictures: list[Picture]) -> bytes:
-    date = result.source.series.date if result.source.series else None
     patient = f"Patient {result.patient_id}" if result.patient_id else "No patient id"
-    header = "  |  ".join(filter(None, (patient, date, f"{result.grid.shape[0]} slices")))
+    header = "  |  ".join(filter(None, (patient, result.source.date, f"{result.grid.shape[0]} slices")))
     verdict, *more = wording.pattern(result, digest.mark(result))
     legend = {name.replace("_", " "): colour for name, colour in LEGEND.items()}
     body = [

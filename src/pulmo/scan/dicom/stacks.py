@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from pulmo.scan.dicom import iso_date, name_key
 from pulmo.scan.dicom.frames import Frame
-from pulmo.scan.geometry import LPS_TO_RAS
+from pulmo.scan.geometry import LPS_TO_RAS, MIN_GAP_STEPS
 from pulmo.scan.types import Series
 
 _COSINE_TOLERANCE = 0.005
 _PIXEL_TOLERANCE = 0.005  # relative
 _DRIFT_TOLERANCE = 0.25  # how far a slice may lie from an even grid, in steps: positions are often rounded
-_MIN_GAP_STEPS = 1.6  # a longer step than this many usual ones means that slices are missing
 _MIN_AXIAL_COSINE = 0.8  # allows a gantry tilt of 35 degrees
 
 
@@ -64,13 +64,12 @@ class Stack:
     @property
     def series(self) -> Series:
         first = self.frames[0]
-        date = first.text("StudyDate")
         return Series(
             id=(first.text("SeriesNumber") or "0") + (f"-{self.part}" if self.part else ""),
             uid=first.text("SeriesInstanceUID"),
             description=first.text("SeriesDescription"),
             slices=len(self.frames),
-            date=f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 and date.isdigit() else None,
+            date=iso_date(first.text("StudyDate")),
         )
 
     def spacing_warnings(self) -> list[str]:
@@ -79,7 +78,7 @@ class Stack:
         gaps = [
             f"Slices are missing: a gap of {step:.3g} mm lies between {before.name} and {after.name}."
             for (before, after), step in zip(pairwise(self.frames), self.steps_mm, strict=True)
-            if step > _MIN_GAP_STEPS * self.step_mm
+            if step > MIN_GAP_STEPS * self.step_mm
         ]
         uneven = (
             f"The slices are unevenly spaced, from {self.steps_mm.min():.3g} to {self.steps_mm.max():.3g} mm. "
@@ -103,7 +102,7 @@ def group_into_stacks(frames: list[Frame]) -> list[Stack]:
 
 def patient_of(frame: Frame) -> tuple[str, str]:
     """Id and name, since anonymisers often give everyone one id. Without an id, each study may be someone else."""
-    name = "".join(filter(str.isalnum, frame.text("PatientName").casefold()))
+    name = name_key(frame.text("PatientName"))
     return frame.text("PatientID"), name if frame.text("PatientID") else name + frame.text("StudyInstanceUID")
 
 
