@@ -34,7 +34,8 @@ def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
         _make_folder(folder, undo)
         staging = undo.enter_context(tempfile.TemporaryDirectory(prefix=".pulmo-", dir=folder))
         staged = {Path(staging, f"new-{n}"): content for n, content in enumerate(files.values()) if content is not None}
-        threaded(lambda path: (path.write_bytes(staged[path]), sync(path)), staged)
+        threaded(lambda path: path.write_bytes(staged[path]), staged)
+        threaded(sync, staged)
         with ExitStack() as undo_moves:
             for number, (name, content) in enumerate(files.items()):
                 target, new, old = folder / name, Path(staging, f"new-{number}"), Path(staging, f"old-{number}")

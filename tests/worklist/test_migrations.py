@@ -166,10 +166,8 @@ def test_without_room_nothing_is_upgraded(folder, add_step, monkeypatch):
 def test_a_new_database_has_the_tables_of_an_upgraded_one_and_needs_no_step(folder, add_step, tmp_path):
     def tables(database):
         with closing(sqlite3.connect(database)) as db:
-            parts = "table_info", "foreign_key_list"
-            return {
-                name: [db.execute(f"PRAGMA {part}({name})").fetchall() for part in parts] for name in metadata.tables
-            }
+            queries = [f"PRAGMA {part}({name})" for name in metadata.tables for part in ("table_info", "index_list")]
+            return [sorted(row[1:] for row in db.execute(query)) for query in queries]
 
     Store(folder).close()
     add_step(then="raise AssertionError")

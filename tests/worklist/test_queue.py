@@ -127,11 +127,8 @@ def test_a_lost_cluster_is_connected_to_again_once_it_is_back(tmp_path, program)
         for _ in range(2):
             assert isinstance(executor.submit(abs, -1).exception(), ConnectionError)
     (again := tmp_path / "again").mkdir()
-    with (
-        cluster(again, program("openssl"), dask.address.rpartition(":")[2]) as dask,
-        configured(dask.settings),
-        executor,
-    ):
+    port = dask.address.rpartition(":")[2]
+    with cluster(again, program("openssl"), port) as dask, configured(dask.settings), executor:
         assert executor.submit(abs, -1).result() == 1
 
 

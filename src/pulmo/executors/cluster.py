@@ -21,7 +21,8 @@ class ClusterExecutor(Executor):
 
     def __init__(self, address: str, time_limit_s: float, prepare: Prepare) -> None:
         self._address, self._settings = address, (time_limit_s, prepare)
-        self._client, self._lost_client = _connect(address), None
+        self._client = _connect(address)
+        self._lost_client: Any = None
         self._running: set[Any] = set()  # Dask drops a job that nothing refers to
         self._threads, self._counted_at = 0, -math.inf
 
@@ -43,7 +44,7 @@ class ClusterExecutor(Executor):
 
     def submit(self, work: Callable[..., T], /, *args: Any) -> Future[T]:
         """Dask's client gives up for good on a lost cluster, so the job after such a loss tries a new one."""
-        if self._lost_client is self._client:
+        if self._client is self._lost_client:
             with suppress(InputError):
                 old, self._client = self._client, _connect(self._address)
                 old.close()
