@@ -220,10 +220,11 @@ def _lock_folder(folder: Path) -> sqlite3.Connection:
     if DATABASE not in names and any(folder.glob("studies/*")):
         raise InputError(folder, f"it holds studies, but their {DATABASE} is missing", "Restore it from a backup")
     folder.chmod(0o700)
+    rival = InputError(folder, "another Pulmo server is using it", "Stop that one, or give another --data")
+    held = lock(folder / _LOCK, rival, wait_s=1)
     if ".gitignore" not in names:
         (folder / ".gitignore").write_text("*\n")
-    rival = InputError(folder, "another Pulmo server is using it", "Stop that one, or give another --data")
-    return lock(folder / _LOCK, rival, wait_s=1)
+    return held
 
 
 def _configure_connection(connection: sqlite3.Connection, _: object) -> None:
